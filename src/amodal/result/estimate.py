@@ -1,0 +1,35 @@
+"""What a method hands back: surfaces and fields in the levelled frame, in metres."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """Triangles wound to face open air, with the chance that each vertex is right."""
+
+    vertices: np.ndarray  # (n, 3) float32
+    faces: np.ndarray  # (m, 3) int32
+    confidence: np.ndarray  # (n,) float32
+
+
+@dataclass(frozen=True)
+class Volume:
+    """Chances on a regular grid, trilinear between its nodes and zero beyond them."""
+
+    origin: np.ndarray  # (3,) position of node [0, 0, 0]
+    spacing: float
+    surface: np.ndarray  # (x, y, z) float16: a true surface lies within the tolerance
+    inside: np.ndarray  # (x, y, z) float16: within a solid, or behind a wall or floor
+    known: np.ndarray  # (x, y, z) bool: near enough to the scan for the method to judge
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One method's answer for one scan."""
+
+    best: Mesh
+    samples: tuple[Mesh, ...]
+    volume: Volume
+    cell: float  # the finest detail that the meshes can hold
