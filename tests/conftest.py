@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public scans and format samples, which is not part of the repository."""
+    if "AMODAL_TEST_DATA" not in os.environ:
+        pytest.skip("AMODAL_TEST_DATA is not set")
+    return Path(os.environ["AMODAL_TEST_DATA"])
