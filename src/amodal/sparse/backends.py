@@ -1,0 +1,69 @@
+"""What a back end must do, and which one runs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from importlib import import_module
+from typing import Literal, Protocol, cast
+
+from torch import Tensor
+
+from amodal.sparse.kernel_map import KernelMap
+
+BackendName = Literal["reference", "numba", "triton"]
+
+
+class Backend(Protocol):
+    """The functions of a back end's module. Weights are (k, c_in, c_out), with any strides."""
+
+    def unique(self, keys: Tensor) -> Tensor:
+        """The distinct keys, sorted."""
+
+    def dilate(self, keys: Tensor, steps: Tensor) -> Tensor:
+        """The distinct sums of a key and a step, sorted. `keys` is sorted."""
+
+    def table(self, pairs: KernelMap) -> Tensor:
+        """The source row of each offset and target row, or -1: (k, n) int32."""
+
+    def convolve(
+        self,
+        x: Tensor,
+        weight: Tensor,
+        pairs: KernelMap,
+        bias: Tensor | None = None,
+        add: Tensor | None = None,
+        relu: bool = False,
+    ) -> Tensor:
+        """relu(convolution + bias + add), in the type of `x`."""
+
+    def weight_gradient(self, x: Tensor, grad: Tensor, pairs: KernelMap) -> Tensor:
+        """For each offset, the sum over its pairs of outer(x[source], grad[target])."""
+
+
+_forced: ContextVar[BackendName | None] = ContextVar("backend", default=None)
+
+
+@contextmanager
+def backend(name: BackendName) -> Iterator[None]:
+    """Force a back end. A backward pass uses the one that its forward pass used."""
+    token = _forced.set(name)
+    try:
+        yield
+    finally:
+        _forced.reset(token)
+
+
+def backend_for(tensor: Tensor) -> Backend:
+    """The forced back end, or else the fastest for this tensor's device."""
+    return _load(_forced.get() or _fastest(tensor.device.type))
+
+
+@cache
+def _fastest(device_type: str) -> BackendName:
+    return "reference"
+
+
+@cache
+def _load(name: BackendName) -> Backend:
+    return cast(Backend, import_module(f"amodal.sparse.{name}_backend"))
