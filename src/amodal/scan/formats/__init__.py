@@ -1,0 +1,1 @@
+"""One reader a format. Each has `read(path, collector) -> Scan` and is imported when needed."""

@@ -1,0 +1,32 @@
+"""The most that a scan may be. docs/formats.md lists these."""
+
+from amodal.errors import InputError
+
+MAX_POINTS = 2_000_000_000  # in a file that is read in chunks
+HELD_POINTS = 6_000_000  # a larger cloud is thinned as it is read
+CHUNK_POINTS = 1_000_000
+MAX_BYTES = 4 * 2**30  # of anything that has to be unpacked or held whole
+MAX_PIXELS = 64_000_000
+MIN_EXTENT, MAX_EXTENT = 0.005, 2000.0  # metres
+
+
+def check_points(count: int) -> None:
+    if not 0 <= count <= MAX_POINTS:
+        raise InputError(f"the header claims {count:,} points; the limit is {MAX_POINTS:,}")
+
+
+def check_bytes(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"it takes {size / 2**30:,.1f} GiB unpacked; the limit for this format is "
+            f"{MAX_BYTES / 2**30:g} GiB (LAZ, E57 and PLY clouds may be larger)"
+        )
+
+
+def check_room(count: int, what: str, needed: int, available: int) -> None:
+    """Refuse a header that claims more than its file holds, before memory is taken."""
+    if needed > available:
+        raise InputError(
+            f"the file is cut short: the header claims {count:,} {what}, which need "
+            f"{needed:,} bytes, but {max(available, 0):,} follow"
+        )
