@@ -37,7 +37,7 @@ def dense_convolution(layer, weight, x, source, target):
     return out.movedim(1, -1)[places(target, out.shape[-1])]
 
 
-def check(layer, grid, other=None, fused=True, autocast=False):
+def check(layer, grid, other=None, fused=True, autocast=None):
     device = grid.keys.device
     source = grid.coarser if isinstance(layer, Up) else grid
     target = grid.coarser if isinstance(layer, Down) else grid if other is None else other
@@ -53,9 +53,9 @@ def check(layer, grid, other=None, fused=True, autocast=False):
     grad = draw(len(target), c_out)
     inputs = [x, layer.weight, layer.bias, add][: 4 if fused else 3]
     grids = [grid] if other is None else [grid, other]
-    with torch.autocast(device.type, torch.bfloat16, enabled=autocast):
+    with torch.autocast(device.type, autocast, enabled=bool(autocast)):
         out = layer(x, *grids, add=add, relu=True) if fused else layer(x, *grids)
-    assert out.dtype == (torch.bfloat16 if autocast else torch.float32)
+    assert out.dtype == (autocast or torch.float32)
     found = [out, *torch.autograd.grad(out, inputs, grad.to(out.dtype))]
 
     exact = [tensor.detach().cpu().double().requires_grad_() for tensor in inputs]
@@ -91,8 +91,10 @@ def test_many_blocks_of_rows(device):
     check(Submanifold(8, 8, size=2), random_grid(device, share=0.9))
 
 
-def test_autocast_takes_and_gives_bfloat16(device):
-    check(Submanifold(32, 64, size=2), random_grid(device), autocast=True)
+@pytest.mark.parametrize("channels", [(32, 16), (64, 64), (64, 96)], ids=str)
+def test_autocast_gives_half_precision_rows(device, channels):
+    half = torch.bfloat16 if device == "cuda" else torch.float16  # the interpreter has no bfloat16
+    check(Submanifold(*channels, size=2), random_grid(device), autocast=half)
 
 
 def test_empty_grids(device):

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Literal, Protocol, cast
 
 from torch import Tensor
@@ -61,7 +62,7 @@ def backend_for(tensor: Tensor) -> Backend:
 
 @cache
 def _fastest(device_type: str) -> BackendName:
-    return "reference"
+    return "triton" if device_type == "cuda" and find_spec("triton") else "reference"
 
 
 @cache

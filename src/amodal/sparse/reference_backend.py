@@ -31,8 +31,9 @@ def convolve(
     relu: bool = False,
 ) -> Tensor:
     out = weight.new_zeros(len(pairs.target), weight.shape[2])
-    for matrix, (source, target) in zip(weight, pairs.layout(_pair_lists), strict=True):
-        out.index_add_(0, target, x[source].to(weight.dtype) @ matrix)
+    with torch.autocast(x.device.type, enabled=False):
+        for matrix, (source, target) in zip(weight, pairs.layout(_pair_lists), strict=True):
+            out.index_add_(0, target, x[source].to(weight.dtype) @ matrix)
     if bias is not None:
         out += bias
     if add is not None:
