@@ -1,0 +1,7 @@
+"""Generated rooms and objects, and simulated scans of them."""
+
+from amodal.scenes.draw import KINDS, SceneSettings, draw_scene
+from amodal.scenes.library import Library, find_meshes
+from amodal.scenes.scene import Kind, Scene
+
+__all__ = ["KINDS", "Kind", "Library", "Scene", "SceneSettings", "draw_scene", "find_meshes"]

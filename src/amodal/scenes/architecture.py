@@ -1,0 +1,209 @@
+"""Floor plans, and the fixtures built into them."""
+
+import math
+
+import numpy as np
+
+from amodal.scenes.room import Footprint, Room, Wall, weighted
+
+Outline = list[tuple[float, float]]
+
+
+def box_room(width: float, depth: float, height: float) -> Room:
+    outline = _rectangle(0, 0, width, depth)
+    return Room(height, [np.array(outline)], _walls(outline))
+
+
+def draw_room(box_share: float, rng: np.random.Generator) -> Room:
+    """An empty room: a box, or else an L, a cut corner, slanted walls, pillars or two rooms."""
+    width, depth = rng.triangular(2.5, 4.2, 6.5), rng.triangular(2.5, 3.8, 6.0)
+    if rng.random() < 0.04:
+        width *= 1.4
+    height = rng.triangular(2.3, 2.5, 3.2)
+    if rng.random() < box_share:
+        return box_room(width, depth, height)
+    plans = (_ell, _cut_corner, _slanted, _pillared, _two_rooms)
+    return plans[weighted([3, 1, 1.5, 2, 2.5], rng)](width, depth, height, rng)
+
+
+def add_fixtures(room: Room, rng: np.random.Generator) -> None:
+    if rng.random() < 0.15:
+        _stairs(room, rng)
+    for add, most in ((_door, 2), (_window, 3), (_picture, 2), (_shelves, 1)):
+        for _ in range(rng.integers(most + 1)):
+            add(room, rng)
+
+
+def blank_stretch(room: Room, width: float, rng: np.random.Generator) -> tuple[Wall, float] | None:
+    """A wall, and the middle of a stretch of it that has no opening."""
+    for _ in range(4):
+        wall = room.any_wall(rng)
+        along = width / 2 + rng.random() * (wall.length - width)
+        if wall.is_blank(along, width + 0.1):
+            return wall, along
+    return None
+
+
+def _rectangle(x0: float, y0: float, x1: float, y1: float) -> Outline:
+    return [(x0, y0), (x1, y0), (x1, y1), (x0, y1)]
+
+
+def _walls(outline: Outline) -> list[Wall]:
+    return [Wall(a, b) for a, b in zip(outline, outline[1:] + outline[:1], strict=True)]
+
+
+def _ell(width: float, depth: float, height: float, rng: np.random.Generator) -> Room:
+    width, depth = width + 0.5, depth + 0.5
+    x, y = width * rng.uniform(0.45, 0.9), depth * rng.uniform(0.45, 0.9)
+    outline = [(0.0, 0.0), (width, 0), (width, y), (x, y), (x, depth), (0, depth)]
+    floors = np.array([_rectangle(0, 0, width, y), _rectangle(0, y, x, depth)])
+    return Room(height, list(floors), _walls(outline))
+
+
+def _cut_corner(width: float, depth: float, height: float, rng: np.random.Generator) -> Room:
+    x, y = width * rng.uniform(0.5, 0.85), depth * rng.uniform(0.5, 0.85)
+    outline = [(0.0, 0.0), (width, 0), (width, y), (x, depth), (0, depth)]
+    floors = np.array([_rectangle(0, 0, width, y), [(0, y), *outline[2:]]])
+    return Room(height, list(floors), _walls(outline))
+
+
+def _slanted(width: float, depth: float, height: float, rng: np.random.Generator) -> Room:
+    x, y = width * rng.uniform(0.7, 1.3), depth * (rng.uniform(0.8, 1.2) if rng.integers(2) else 1)
+    outline = [(0.0, 0.0), (width, 0), (x, y), (0, depth)]
+    return Room(height, [np.array(outline)], _walls(outline))
+
+
+def _pillared(width: float, depth: float, height: float, rng: np.random.Generator) -> Room:
+    room = box_room(width, depth, height)
+    for _ in range(rng.integers(1, 4)):
+        side, hidden = rng.uniform(0.2, 0.5), ["top", "bottom"]
+        footprint = Footprint(*room.any_spot(rng), side, side)
+        if rng.random() < 0.5:
+            wall = room.any_wall(rng)
+            footprint = wall.footprint(rng.uniform(0, wall.length), rng.uniform(0.25, 1.2), side)
+            hidden.append("back")
+        if room.is_free(footprint):
+            _add_solid(room, footprint, height, tuple(hidden))
+    return room
+
+
+def _two_rooms(width: float, depth: float, height: float, rng: np.random.Generator) -> Room:
+    width, thickness = min(width, 4.5), rng.uniform(0.08, 0.3)
+    other_depth = depth if rng.random() < 0.6 else rng.uniform(2.2, 5)
+    first = _rectangle(0, 0, width, depth)
+    second = _rectangle(width + thickness, 0, width + rng.uniform(1.4, 3.5), other_depth)
+    room = Room(height, [np.array(first), np.array(second)], _walls(first) + _walls(second))
+    span, top = rng.uniform(0.75, 1.0 if rng.random() < 0.7 else 1.8), rng.uniform(1.95, 2.2)
+    along = rng.uniform(0.1 + span / 2, min(depth, other_depth) - 0.1 - span / 2)
+    _recess(room, room.walls[1], along, span, (0, top), thickness, closed=False)
+    middle = other_depth - along
+    room.walls[7].openings.append((middle - span / 2, middle + span / 2, 0, top))
+    room.taken.append(Footprint(width, along, 1.2, span, top=0.01))
+    return room
+
+
+def _add_solid(room: Room, footprint: Footprint, top: float, without: tuple[str, ...]) -> None:
+    prism = footprint.prism(0, top, solid=True)
+    room.add_box(prism, without)
+    room.prisms.append(prism)
+    room.taken.append(footprint)
+
+
+def _recess(
+    room: Room,
+    wall: Wall,
+    along: float,
+    width: float,
+    heights: tuple[float, float],
+    depth: float,
+    closed: bool,
+) -> None:
+    """Open a wall and line the opening; `closed` puts a pane or leaf at its far end."""
+    wall.openings.append((along - width / 2, along + width / 2, *heights))
+    prism = wall.footprint(along, width, depth, gap=-depth).prism(*heights)
+    room.add_box(prism, without=("front",) if closed else ("front", "back"))
+    room.prisms.append(prism)
+
+
+def _outer_stretch(room: Room, width: float, rng: np.random.Generator) -> tuple[Wall, float] | None:
+    """A blank stretch with nothing built against it and no other wall just behind it."""
+    if found := blank_stretch(room, width, rng):
+        wall, along = found
+        behind = wall.footprint(along, width, 0.35, gap=-0.38)
+        if room.is_free(behind) and room.is_free(wall.footprint(along, width, 0.3, gap=0.01)):
+            return found
+    return None
+
+
+def _door(room: Room, rng: np.random.Generator) -> None:
+    width, top = rng.uniform(0.7, 1.05), rng.uniform(1.95, 2.15)
+    if not (found := _outer_stretch(room, width, rng)):
+        return
+    wall, along = found
+    state = ("closed", "open", "ajar")[weighted([4, 3, 3], rng)]
+    depth = rng.uniform(0.02, 0.12) if state == "closed" else rng.uniform(0.08, 0.25)
+    _recess(room, wall, along, width, (0, top), depth, closed=state == "closed")
+    if state == "ajar":
+        hinge = wall.footprint(along - width / 2, 0, 0, gap=0.03)
+        hinge = hinge._replace(heading=wall.heading + rng.uniform(0.25, 1.7))
+        leaf = Footprint(*hinge.at(width / 2, 0), width, 0.04, hinge.heading)
+        if room.is_free(leaf):
+            room.add_box(leaf.prism(0.01, top))
+            room.taken.append(leaf)
+    room.taken.append(wall.footprint(along, width, 0.6)._replace(top=0.01))
+
+
+def _window(room: Room, rng: np.random.Generator) -> None:
+    width = rng.uniform(0.6, 2.0)
+    if found := _outer_stretch(room, width, rng):
+        sill = rng.uniform(0.7, 1.1) if rng.random() < 0.85 else rng.uniform(0.05, 0.4)
+        heights = sill, rng.uniform(1.8, room.height - 0.1)
+        _recess(room, *found, width, heights, rng.uniform(0.05, 0.3), closed=rng.random() < 0.5)
+        if sill > 0.7 and rng.random() < 0.4:  # a radiator
+            footprint = found[0].footprint(found[1], 0.8 * width, rng.uniform(0.06, 0.12), gap=0.04)
+            room.add_box(footprint.prism(0.12, sill - 0.1))
+            room.taken.append(footprint._replace(top=sill))
+
+
+def _picture(room: Room, rng: np.random.Generator) -> None:
+    width, bottom = rng.uniform(0.3, 1.4), rng.uniform(1.0, 1.5)
+    if found := blank_stretch(room, width, rng):
+        footprint = found[0].footprint(found[1], width, rng.uniform(0.015, 0.08))
+        if room.is_free(footprint, above=bottom):
+            room.add_box(footprint.prism(bottom, bottom + rng.uniform(0.3, 0.8)), ("back",))
+            room.taken.append(footprint)
+
+
+def _shelves(room: Room, rng: np.random.Generator) -> None:
+    width, lowest = rng.uniform(0.5, 1.8), rng.uniform(1.0, 1.5)
+    if found := blank_stretch(room, width, rng):
+        footprint = found[0].footprint(found[1], width, rng.uniform(0.15, 0.35))
+        if room.is_free(footprint, above=lowest):
+            thickness = rng.uniform(0.018, 0.05)
+            for bottom in lowest + rng.uniform(0.25, 0.36) * np.arange(rng.integers(1, 4)):
+                room.add_box(footprint.prism(bottom, bottom + thickness), ("back",))
+            room.taken.append(footprint)
+
+
+def _stairs(room: Room, rng: np.random.Generator) -> None:
+    """A solid flight that climbs along a wall, or straight towards it."""
+    wall = room.any_wall(rng)
+    rise, going, width = rng.uniform(0.15, 0.2), rng.uniform(0.24, 0.32), rng.uniform(0.8, 1.5)
+    steps = min(int(rng.integers(3, 14)), int(room.height / rise), int(wall.length / going) - 2)
+    if steps < 2:
+        return
+    run, alongside = steps * going, steps > 7 or rng.random() < 0.5
+    span = (run, width) if alongside else (width, run)
+    whole = wall.footprint(span[0] / 2 + rng.random() * (wall.length - span[0]), *span)
+    if not room.is_free(whole):
+        return
+    if alongside:
+        whole = Footprint(whole.x, whole.y, width, run, whole.heading + math.pi / 2)
+    for step in range(steps):
+        tread = Footprint(*whole.at(0, (step + 0.5) * going - run / 2), width, going, whole.heading)
+        top = (step + 1) * rise
+        hidden = ["bottom", "front", "right"] if alongside else ["bottom", "front"]
+        if step < steps - 1 or not alongside:
+            hidden.append("back")
+        _add_solid(room, tread, top, tuple(hidden))
+        room.add_box(tread.prism(top - rise, top), ("bottom", "top", "left", "right", "back"))

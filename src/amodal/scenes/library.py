@@ -1,0 +1,167 @@
+"""The stock of furniture that scenes are drawn from: a folder's meshes and generated pieces."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from amodal.errors import InputError
+from amodal.scenes import furniture
+from amodal.scenes.motion import motion
+from amodal.scenes.pieces import Piece, areas, bounds_of, exterior
+
+MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".off", ".ply", ".stl")
+SMALLEST, LARGEST = 0.03, 6.0  # metres, of a mesh's longest side
+LARGEST_AREA = 500  # square metres
+GENERATED_SHARES = {
+    "chair": 7,
+    "table": 5,
+    "storage": 4,
+    "sofa": 3,
+    "other": 2,
+    "clutter": 2,
+    "bed": 1,
+    "lamp": 1,
+}
+JOBS_A_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Model:
+    """A piece that stands centred on z = 0 with its front towards -Y."""
+
+    piece: Piece
+    size: np.ndarray
+    category: str
+    generated: bool
+
+    def varied(self, stretch: np.ndarray, rng: np.random.Generator) -> Piece:
+        """A copy of size `size * stretch`, mirrored half of the time."""
+        piece = self.piece
+        if not self.generated:  # there are few of these, so their proportions change too
+            triangles = np.empty_like(piece.triangles)
+            for axis, length in enumerate(self.size):
+                spans = rng.uniform(0.75, 1.25, 3)
+                if axis == 0:
+                    spans[2] = spans[0]  # left and right stay alike
+                start = 0 if axis == 2 else -length / 2
+                before = start + length * np.arange(4) / 3
+                after = start + length * np.append(0, spans.cumsum()) / spans.sum()
+                triangles[..., axis] = np.interp(piece.triangles[..., axis], before, after)
+            piece = replace(piece, triangles=triangles)
+        return piece.moved(motion(scale=stretch * [1 if rng.random() < 0.5 else -1, 1, 1]))
+
+
+@dataclass(frozen=True)
+class Library:
+    shelves: Mapping[tuple[str, bool], Sequence[Model]]
+    """Models by category and by whether they are generated."""
+    skipped: tuple[str, ...]
+    """Each unusable mesh, as "path: cause"."""
+
+    def __len__(self) -> int:
+        return sum(map(len, self.shelves.values()))
+
+    @classmethod
+    def build(cls, meshes: Sequence[Path], generated: int, seed: int) -> "Library":
+        """Load the meshes and generate that many more pieces, on all cores."""
+        # Each category comes once before any comes twice, so that small libraries have them all.
+        rounds = range(max(GENERATED_SHARES.values()))
+        cycle = [name for n in rounds for name, share in GENERATED_SHARES.items() if share > n]
+        sources = [*map(Path, meshes), *(cycle[i % len(cycle)] for i in range(generated))]
+        jobs = [(source, seed, index) for index, source in enumerate(sources)]
+        # The first batch compiles the kernels, once for all the workers.
+        made = [_prepare(job) for job in jobs[:JOBS_A_BATCH]]
+        if rest := jobs[JOBS_A_BATCH:]:
+            workers = min(os.cpu_count() or 1, 32, math.ceil(len(rest) / JOBS_A_BATCH))
+            with ProcessPoolExecutor(workers) as pool:  # generating holds the GIL
+                made += pool.map(_prepare, rest, chunksize=JOBS_A_BATCH)
+        shelves: dict[tuple[str, bool], list[Model]] = {}
+        for model in made:
+            if isinstance(model, Model):
+                shelves.setdefault((model.category, model.generated), []).append(model)
+        skipped = tuple(cause for cause in made if isinstance(cause, str))
+        if not shelves:
+            raise InputError("; ".join(["no usable meshes and no generated pieces", *skipped[:3]]))
+        return cls(shelves, skipped)
+
+    def pick(self, category: str, generated_share: float, rng: np.random.Generator) -> Model:
+        """A model of the category if there is one, else of any."""
+        generated = bool(rng.random() < generated_share)
+        if generated_share > 0 and category in ("other", "lamp", "clutter"):
+            # A handful of meshes of a minor kind would be seen too often.
+            generated |= len(self.shelves.get((category, False), ())) < 20 * rng.random()
+        keys = [(category, generated), (category, not generated)]
+        if not generated and not any(key[0] == category and not key[1] for key in self.shelves):
+            keys.insert(1, ("other", False))  # a flat folder stands in for every category
+        shelf = next((self.shelves[key] for key in keys if key in self.shelves), None)
+        if shelf is None:
+            shelf = list(self.shelves.values())[rng.integers(len(self.shelves))]
+        return shelf[rng.integers(len(shelf))]
+
+
+def find_meshes(folder: str | Path) -> list[Path]:
+    """All mesh files under a folder, in a fixed order."""
+    if not Path(folder).is_dir():
+        raise InputError(f"{folder}: not a folder")
+    paths = Path(folder).rglob("*")
+    return sorted(path for path in paths if path.suffix.lower() in MESH_SUFFIXES and path.is_file())
+
+
+def generate(category: str, rng: np.random.Generator) -> Model:
+    return _stand(exterior(furniture.make(category, rng), rng), category, generated=True)
+
+
+def _prepare(job: tuple[Path | str, int, int]) -> Model | str:
+    source, seed, index = job
+    rng = np.random.default_rng([seed, index])
+    if isinstance(source, str):
+        return generate(source, rng)
+    try:
+        piece = exterior(_load(source), rng)
+        if len(piece.faces) == 0:
+            raise InputError("it has next to no surface")
+    except InputError as error:
+        return f"{source}: {error}"
+    category = source.parent.name if source.parent.name in furniture.CATEGORIES else "other"
+    return _stand(piece.moved(motion(_turn_to_front(piece, category))), category, generated=False)
+
+
+def _load(path: Path) -> np.ndarray:
+    import trimesh
+
+    try:
+        triangles = np.array(trimesh.load_mesh(path, process=False).triangles, float)
+    except Exception as error:  # each of trimesh's parsers fails in its own way
+        raise InputError(f"not a readable mesh ({error})") from error
+    if len(triangles) == 0:
+        raise InputError("it has no triangles")
+    if not np.isfinite(triangles).all():
+        raise InputError("some of its vertices are not finite")
+    low, high = bounds_of(triangles)
+    if not SMALLEST <= (longest := (high - low).max()) <= LARGEST:
+        raise InputError(f"it is {longest:.3g} long; expected {SMALLEST} to {LARGEST} metres")
+    if (area := areas(triangles).sum()) > LARGEST_AREA:
+        raise InputError(f"it has {area:.0f} m² of surface; the limit is {LARGEST_AREA}")
+    return triangles - low
+
+
+def _turn_to_front(piece: Piece, category: str) -> float:
+    """Files face any way. Seats and beds are highest at the back; other things are wide."""
+    low, high = piece.bounds
+    if category in ("chair", "sofa", "bed"):
+        points = piece.points
+        top = points[points[:, 2] >= np.quantile(points[:, 2], 0.9)].mean(axis=0)
+        x, y, _ = (top - (low + high) / 2) / (high - low + 1e-6)
+        return np.pi / 2 * (1 - round(math.atan2(y, x) / (np.pi / 2)))
+    return np.pi / 2 * (high[1] - low[1] > high[0] - low[0])
+
+
+def _stand(piece: Piece, category: str, generated: bool) -> Model:
+    low, high = piece.bounds
+    foot = np.append((low + high)[:2] / 2, low[2])
+    return Model(piece.moved(motion(shift=-foot)), high - low, category, generated)
