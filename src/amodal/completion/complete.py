@@ -1,0 +1,66 @@
+"""The library's front door."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from amodal.completion.job import Job, Progress
+from amodal.completion.settings import Settings
+from amodal.options import Method
+from amodal.result.result import Result
+from amodal.scan import as_scan
+from amodal.scan.options import Region, Units, Up
+
+if TYPE_CHECKING:
+    from amodal.cgca import Model
+
+
+def complete(
+    scan: Any,
+    method: Method = "auto",
+    samples: int = 5,
+    seed: int = 0,
+    units: Units = "auto",
+    up: Up = "auto",
+    model: "str | os.PathLike[str] | Model | None" = None,
+    device: str = "auto",
+    *,
+    tolerance: float | None = None,
+    region: Region | None = None,
+    min_confidence: float = 0.0,
+    max_faces: int | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Complete a partial scan. The result is in the scan's own frame and units.
+
+    scan: a `Scan`, a path, (n, 3) points, or a trimesh or Open3D object.
+    method: "cgca" is learned and knows rooms and furniture; "gpis" closes any shape smoothly.
+        "auto" takes GPIS for scans under half a metre across.
+    samples: how many plausible completions to draw besides the best guess.
+    seed: the same scan, seed and device give the same result.
+    units: "m", "cm", "mm", "in", "ft" or metres per unit; "auto" is the file's, else metres.
+    up: an axis such as "+z", or a vector; "auto" finds it from the floor and walls.
+    model: a cGCA weights file or `amodal.load_model(file)`, in place of the shipped weights.
+    device: where cGCA runs, such as "cpu" or "cuda".
+    tolerance: in metres, how near the truth a vertex must be to count as right. By default 5 cm,
+        or a twentieth of the diagonal for scans under half a metre across.
+    region: two opposite corners of a box in the scan's frame. Only that part is completed.
+    min_confidence: leave out surface that is less likely than this to be right.
+    max_faces: decimate each mesh to at most this many faces.
+    progress: called with the name of a stage and the share of it that is done.
+
+    Raises `amodal.InputError` when the scan or an option is unusable.
+    """
+    settings = Settings(
+        method=method,
+        samples=samples,
+        seed=seed,
+        units=units,
+        up=up,
+        model=model,
+        device=device,
+        tolerance=tolerance,
+        region=region,
+        min_confidence=min_confidence,
+        max_faces=max_faces,
+    )
+    return Job.of(as_scan(scan), settings).run(progress or (lambda stage, share: None))

@@ -1,0 +1,138 @@
+"""A completion that is ready to run, so that its cost can be told and its output checked first."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from amodal.completion.settings import Settings
+from amodal.errors import InputError
+from amodal.result.editing import decimate, keep_vertices
+from amodal.result.estimate import Estimate, Mesh
+from amodal.result.record import Record, Run
+from amodal.result.result import Result
+from amodal.scan import Levelled, Scan, Source, level
+from amodal.scan.options import parse_region, within
+
+Progress = Callable[[str, float], None]  # the stage, and the share of it that is done
+
+SMALL = 0.5  # metres: a scan with a shorter diagonal spans too few of cGCA's voxels
+TOLERANCE = 0.05  # metres
+SMALL_TOLERANCE = 1 / 20  # of a small scan's diagonal
+
+
+@dataclass(frozen=True)
+class Job:
+    scan: Levelled
+    source: Source
+    settings: Settings
+    method: Literal["cgca", "gpis"]
+    reason: str
+    tolerance: float  # metres
+
+    @classmethod
+    def of(cls, scan: Scan, settings: Settings) -> "Job":
+        """Level the scan, and settle whatever the settings leave open."""
+        levelled = level(scan, settings.units, settings.up, settings.region)
+        diagonal = float(np.linalg.norm(levelled.findings.extent))
+        default = SMALL_TOLERANCE * diagonal if diagonal < SMALL else TOLERANCE
+        method, reason = _choose_method(settings, diagonal)
+        tolerance = float(settings.tolerance or default)
+        return cls(levelled, scan.source, settings, method, reason, tolerance)
+
+    def cost(self) -> tuple[float, float] | None:
+        """Rough seconds and bytes, where the method can tell. Refuses a scan that is too large."""
+        if self.method == "gpis":
+            return None
+        from amodal.cgca import limits
+
+        extent = np.array(self.scan.findings.extent)
+        try:
+            limits.check_size(extent)
+        except InputError as error:
+            raise InputError(f"{self.source.name}: {error}") from None
+        return limits.cost(extent, len(self.scan.points), self.settings.samples)
+
+    def run(self, progress: Progress) -> Result:
+        started = time.perf_counter()
+        self.cost()
+        estimate = self._estimate(progress)
+        meshes = (estimate.best, *estimate.samples)
+        best, *samples = (self._trim(mesh) for mesh in meshes)
+        estimate = replace(estimate, best=best, samples=tuple(samples))
+        run = self._describe(time.perf_counter() - started)
+        # A merged scan is named after all its files.
+        names = {self.source.name, *self.source.name.split(" + ")}
+        inputs = tuple(Path(name).absolute() for name in names)
+        return Result(Record(self.scan, estimate, run, self.source.crs), inputs)
+
+    def _estimate(self, progress: Progress) -> Estimate:
+        settings = self.settings
+        shared: dict[str, Any] = {
+            "samples": int(settings.samples),
+            "seed": int(settings.seed),
+            "tolerance": self.tolerance,
+            "progress": progress,
+        }
+        if self.method == "gpis":
+            from amodal import gpis
+
+            return gpis.estimate(self.scan, **shared)
+        from amodal import cgca
+
+        model = settings.model
+        if isinstance(model, str | os.PathLike):
+            model = cgca.load_model(model)
+        return cgca.estimate(self.scan, **shared, model=model, device=settings.device)
+
+    def _trim(self, mesh: Mesh) -> Mesh:
+        """The mesh as asked for: within the region, confident enough and light enough."""
+        settings = self.settings
+        self._require_faces(mesh, f"{self.method} found no surface; is the scan too sparse?")
+        if (box := parse_region(settings.region)) is not None:
+            mesh = keep_vertices(mesh, within(self.scan.frame.to_scan(mesh.vertices), box))
+            self._require_faces(mesh, "no surface lies within the region; make it larger")
+        if settings.min_confidence:
+            mesh = keep_vertices(mesh, mesh.confidence >= settings.min_confidence)
+            self._require_faces(mesh, f"no surface has a confidence of {settings.min_confidence}")
+        if settings.max_faces:
+            mesh = decimate(mesh, settings.max_faces)
+            self._require_faces(mesh, f"{settings.max_faces} faces are too few for this surface")
+        return mesh
+
+    def _require_faces(self, mesh: Mesh, cause: str) -> None:
+        if not len(mesh.faces):
+            raise InputError(f"{self.source.name}: {cause}")
+
+    def _describe(self, seconds: float) -> Run:
+        settings, box = self.settings, parse_region(self.settings.region)
+        model = settings.model
+        if model is not None:
+            model = os.fspath(model) if isinstance(model, str | os.PathLike) else "loaded model"
+        return Run(
+            method=self.method,
+            reason=self.reason,
+            tolerance=self.tolerance,
+            seed=int(settings.seed),
+            model=model,
+            region=None if box is None else tuple(box.ravel().tolist()),
+            min_confidence=float(settings.min_confidence),
+            max_faces=settings.max_faces and int(settings.max_faces),
+            seconds=round(seconds, 3),
+            version=version("amodal"),
+        )
+
+
+def _choose_method(settings: Settings, diagonal: float) -> tuple[Literal["cgca", "gpis"], str]:
+    if settings.method != "auto":
+        return settings.method, "it was asked for"
+    if settings.model is not None:
+        return "cgca", "a model was given"
+    if diagonal < SMALL:
+        return "gpis", f"the scan is {diagonal:.2g} m across, too small for cgca's 5 cm voxels"
+    return "cgca", f"the scan is {diagonal:.3g} m across, enough for its 5 cm voxels"

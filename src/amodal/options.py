@@ -1,0 +1,16 @@
+"""Closed choices that the library and the command share. Importing them costs nothing."""
+
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+from amodal.errors import InputError
+
+Method = Literal["auto", "cgca", "gpis"]
+Format = Literal["ply", "glb", "obj", "stl", "laz", "las"]
+METHODS: tuple[str, ...] = get_args(Method)
+FORMATS: tuple[str, ...] = get_args(Format)
+
+
+def check_choice(option: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{option} must be one of {', '.join(choices)}, not {value!r}")

@@ -1,0 +1,1 @@
+"""What comes out: surfaces, queries, files and the preview."""

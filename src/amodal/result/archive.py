@@ -1,0 +1,113 @@
+"""The one file that holds a whole result: safetensors in a checksummed Zstandard frame.
+
+The tensor `header` is JSON. docs/completing.md lists the others.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+import zstandard
+from pydantic import BaseModel, ConfigDict
+from safetensors import SafetensorError
+
+from amodal.errors import InputError
+from amodal.result.estimate import Estimate, Mesh, Volume
+from amodal.result.record import Record, Run
+from amodal.scan import Findings, Frame, Levelled
+
+FORMAT_VERSION = 1
+MOST_BYTES = 8 * 2**30  # unpacked
+PER_POINT = ("points", "colors", "normals", "sensors")
+PER_NODE = ("surface", "inside", "known")
+
+
+class Header(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    format_version: int
+    run: Run
+    findings: Findings
+    crs: tuple[tuple[int, bytes], ...]
+    scale: float
+    spacing: float
+    cell: float
+    samples: int
+
+
+def write_archive(path: Path, record: Record) -> None:
+    scan, estimate, volume = record.scan, record.estimate, record.estimate.volume
+    header = Header(
+        format_version=FORMAT_VERSION,
+        run=record.run,
+        findings=scan.findings,
+        crs=record.crs,
+        scale=scan.frame.scale,
+        spacing=volume.spacing,
+        cell=estimate.cell,
+        samples=len(estimate.samples),
+    )
+    arrays = {
+        "header": np.frombuffer(header.model_dump_json().encode(), np.uint8),
+        "frame.rotation": scan.frame.rotation,
+        "frame.origin": scan.frame.origin,
+        **{f"scan.{name}": getattr(scan, name) for name in PER_POINT},
+        **{f"volume.{name}": getattr(volume, name) for name in ("origin", *PER_NODE)},
+    }
+    for number, mesh in enumerate((estimate.best, *estimate.samples)):
+        arrays[f"mesh.{number}.vertices"] = _pack(mesh.vertices.astype("<f4", copy=False))
+        arrays[f"mesh.{number}.faces"] = _pack(mesh.faces.astype("<i4", copy=False))
+        arrays[f"mesh.{number}.confidence"] = mesh.confidence
+    present = {name: np.ascontiguousarray(a) for name, a in arrays.items() if a is not None}
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+    path.write_bytes(compressor.compress(safetensors.numpy.save(present)))
+
+
+def read_archive(path: Path) -> Record:
+    try:
+        packed = path.read_bytes()
+        if not 0 <= zstandard.frame_content_size(packed) <= MOST_BYTES:
+            raise ValueError(f"it does not unpack to at most {MOST_BYTES >> 30} GiB")
+        arrays = safetensors.numpy.load(zstandard.decompress(packed))
+        text = arrays["header"].tobytes()
+        if (version := json.loads(text)["format_version"]) == FORMAT_VERSION:
+            return _record(Header.model_validate_json(text), arrays)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (zstandard.ZstdError, SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: is damaged, or is not a saved result ({error})") from None
+    raise InputError(
+        f"{path}: has format version {version}, and this amodal reads version {FORMAT_VERSION}"
+    )
+
+
+def _record(header: Header, arrays: dict[str, np.ndarray]) -> Record:
+    frame = Frame(arrays["frame.rotation"], arrays["frame.origin"], header.scale)
+    colors, normals, sensors = (arrays.get(f"scan.{name}") for name in PER_POINT[1:])
+    scan = Levelled(arrays["scan.points"], colors, normals, sensors, frame, header.findings)
+    fields = (arrays[f"volume.{name}"] for name in PER_NODE)
+    volume = Volume(arrays["volume.origin"], header.spacing, *fields)
+    best, *samples = (_mesh(arrays, f"mesh.{number}") for number in range(1 + header.samples))
+    return Record(scan, Estimate(best, tuple(samples), volume, header.cell), header.run, header.crs)
+
+
+def _mesh(arrays: dict[str, np.ndarray], name: str) -> Mesh:
+    vertices, faces = _unpack(arrays[f"{name}.vertices"]), _unpack(arrays[f"{name}.faces"])
+    if not 0 <= faces.min() <= faces.max() < len(vertices):  # kernels do not check indices
+        raise ValueError("its faces name vertices that do not exist")
+    return Mesh(vertices.view("<f4"), faces, arrays[f"{name}.confidence"].reshape(len(vertices)))
+
+
+def _pack(rows: np.ndarray) -> np.ndarray:
+    """(n, 3) 32-bit values as (4, 3, n) bytes of their steps from row to row, which is lossless.
+
+    Neighbouring rows are alike, so the high bytes are nearly constant and compress to little.
+    """
+    columns = rows.T.copy().view("<i4")
+    columns[:, 1:] = np.diff(columns)
+    return np.moveaxis(columns[..., None].view(np.uint8), 2, 0)
+
+
+def _unpack(planes: np.ndarray) -> np.ndarray:
+    return planes.T.copy().view("<i4").reshape(-1, 3).cumsum(axis=0, dtype="<i4")

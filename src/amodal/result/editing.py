@@ -1,0 +1,40 @@
+"""Cutting and lightening meshes, with their confidence kept."""
+
+import fast_simplification
+import numpy as np
+from scipy.spatial import KDTree
+
+from amodal.result.estimate import Mesh
+
+
+def keep_vertices(mesh: Mesh, wanted: np.ndarray) -> Mesh:
+    """The faces whose corners are all wanted, with no vertex left over."""
+    return _of_faces(mesh, mesh.faces[wanted[mesh.faces].all(1)])
+
+
+def decimate(mesh: Mesh, max_faces: int) -> Mesh:
+    """At most `max_faces` faces, by quadric edge collapse."""
+    if len(mesh.faces) <= max_faces:
+        return mesh
+    # The library's error thresholds are absolute, and suit a mesh of about unit size.
+    size = np.ptp(mesh.vertices, axis=0).max()
+    vertices, faces = fast_simplification.simplify(
+        mesh.vertices / size, mesh.faces, target_count=max_faces
+    )
+    vertices = (vertices * size).astype(np.float32)
+    if len(faces) > max_faces:  # collapses ran out, as they do among many separate pieces
+        faces = faces[np.argsort(-face_areas(vertices, faces), kind="stable")[:max_faces]]
+    source = KDTree(mesh.vertices, balanced_tree=False).query(vertices)[1]
+    return _of_faces(Mesh(vertices, faces, mesh.confidence[source]), faces)
+
+
+def face_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    a, b, c = (vertices.take(corner, axis=0) for corner in faces.T)
+    return np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
+
+
+def _of_faces(mesh: Mesh, faces: np.ndarray) -> Mesh:
+    used = np.zeros(len(mesh.vertices), bool)
+    used[faces] = True
+    renumbered = np.cumsum(used, dtype=np.int32) - 1
+    return Mesh(mesh.vertices[used], renumbered[faces], mesh.confidence[used])

@@ -1,0 +1,68 @@
+"""One picture of a result: the scan, the completion and its confidence, side by side."""
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from amodal.result import raster
+from amodal.result.estimate import Mesh
+from amodal.result.nearest import PointGrid
+from amodal.result.rendering import Camera, render_each, render_points
+from amodal.result.support import Support
+from amodal.result.surface import GUESS_COLOR
+from amodal.result.viewpoint import choose_viewpoint
+
+PANEL = (640, 540)
+CAPTION = 76  # pixels under each panel
+INK, FAINT_INK = (34, 38, 46), (104, 110, 122)
+# From doubt to certainty. Lightness rises throughout, so the order needs no colour vision.
+RAMP = np.array([(128, 24, 72), (208, 56, 56), (246, 136, 48), (248, 208, 104), (214, 240, 222)])
+
+
+def confidence_colors(confidence: np.ndarray) -> np.ndarray:
+    """(n, 3) uint8: dark red at 0, through orange, to pale green at 1."""
+    steps = np.linspace(0, 1, len(RAMP))
+    return np.stack([np.interp(confidence, steps, band) for band in RAMP.T], 1).astype(np.uint8)
+
+
+def draw_preview(mesh: Mesh, support: Support, tolerance: float) -> Image.Image:
+    """The mesh and the scan that supports it are levelled, and `tolerance` is in metres."""
+    observed, colors = support.of(mesh.vertices)
+    _, normals = raster.normals(mesh.vertices, mesh.faces)
+    view = choose_viewpoint(mesh.vertices, normals, observed)
+    shown = view.shows(mesh.vertices)
+    faces = mesh.faces[shown[mesh.faces[:, 0]] & shown[mesh.faces[:, 1]] & shown[mesh.faces[:, 2]]]
+    kept = view.shows(support.points)
+    points = support.points[kept]
+    framed = np.concatenate([mesh.vertices[shown], points])
+    camera = Camera.framing(framed, view.azimuth, view.elevation, PANEL)
+
+    # A point takes its normal from the mesh, and faces the camera where no vertex is near.
+    vertex = PointGrid(mesh.vertices, 2 * support.reach).nearest(points)
+    facing = np.vstack([normals, camera.axes[2]], dtype=np.float32)[vertex]
+    radius = max(0.75 * support.spacing, 1 / camera.zoom)
+    panels = [
+        render_points(points, facing, radius, support.colors[kept], camera),
+        *render_each(mesh.vertices, faces, [colors, confidence_colors(mesh.confidence)], camera),
+    ]
+    return _lay_out(panels, tolerance)
+
+
+def _lay_out(panels: list[Image.Image], tolerance: float) -> Image.Image:
+    width, height = PANEL
+    picture = Image.new("RGB", (len(panels) * width, height + CAPTION), "white")
+    pen = ImageDraw.Draw(picture)
+    large, small = ImageFont.load_default(24), ImageFont.load_default(16)
+    for place, title in enumerate(["Scan", "Completed", "Confidence"]):
+        picture.paste(panels[place], (place * width, 0))
+        pen.text(((place + 0.5) * width, height + 14), title, INK, large, anchor="mm")
+
+    line = height + 48
+    pen.text((0.5 * width, line), "what the sensor saw", FAINT_INK, small, anchor="mm")
+    pen.text((1.5 * width, line), "blue is guessed", GUESS_COLOR, small, anchor="mm")
+    middle = int(2.5 * width)
+    bar = np.tile(confidence_colors(np.linspace(0, 1, 120)), (12, 1, 1))
+    picture.paste(Image.fromarray(bar), (middle + 80, line - 6))
+    meaning = f"chance of being within {100 * tolerance:.3g} cm:   0"
+    pen.text((middle + 72, line), meaning, FAINT_INK, small, anchor="rm")
+    pen.text((middle + 208, line), "1", FAINT_INK, small, anchor="lm")
+    return picture

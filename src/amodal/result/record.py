@@ -1,0 +1,33 @@
+"""Everything that a result is made of."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from amodal.result.estimate import Estimate
+from amodal.scan import Levelled
+
+
+@dataclass(frozen=True)
+class Run:
+    """How a result came about."""
+
+    method: Literal["cgca", "gpis"]
+    reason: str  # why that method
+    tolerance: float  # metres
+    seed: int
+    model: str | None  # None for the shipped weights, and for GPIS
+    region: tuple[float, ...] | None
+    min_confidence: float
+    max_faces: int | None
+    seconds: float
+    version: str  # of amodal
+
+
+@dataclass(frozen=True)
+class Record:
+    """A scan and its estimate, both levelled. Surfaces, queries and files all derive from this."""
+
+    scan: Levelled
+    estimate: Estimate
+    run: Run
+    crs: tuple[tuple[int, bytes], ...] = ()

@@ -1,0 +1,35 @@
+"""Which parts of a mesh the scan saw, and in what colour."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from amodal.result.nearest import PointGrid
+from amodal.result.surface import GUESS_COLOR, SEEN_COLOR
+
+NEIGHBOURS = 6  # a disc that holds this many points on average is seldom empty by chance
+LONGEST_REACH = 0.05  # metres
+PROBES = 1000
+
+
+class Support:
+    """A levelled scan, ready to be asked about vertices.
+
+    A vertex is observed when a point lies within `reach`: as far as the gaps between the scan's
+    points or the mesh's cell, whichever is more, and at most 5 cm.
+    """
+
+    def __init__(self, points: np.ndarray, colors: np.ndarray | None, cell: float) -> None:
+        self.points = points
+        self.colors = np.full(points.shape, SEEN_COLOR, np.uint8) if colors is None else colors
+        tree = KDTree(points, leafsize=64, balanced_tree=False, compact_nodes=False)
+        probes = points[:: 1 + len(points) // PROBES]
+        gaps = tree.query(probes, k=[min(NEIGHBOURS + 1, len(points))])[0]
+        self.spacing = float(np.median(gaps))
+        self.reach = min(max(float(np.quantile(gaps, 0.9)), cell), LONGEST_REACH)
+        self._grid = PointGrid(points, self.reach)
+        self._palette = np.vstack([self.colors, np.array(GUESS_COLOR, np.uint8)])
+
+    def of(self, vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each vertex was observed, and its colour."""
+        nearest = self._grid.nearest(vertices)
+        return nearest >= 0, self._palette.take(nearest, axis=0)
