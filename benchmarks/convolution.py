@@ -17,7 +17,7 @@ from amodal.sparse import Grid, Submanifold, backend, cube, pack
 def room(scenes=1):
     """The 5 cm voxels of a turned room's floor, walls and box furniture: about 34,000 a scene."""
     generator = torch.Generator().manual_seed(0)
-    size = torch.tensor([5.4, 4.4, 2.5])
+    size = torch.tensor([4.8, 3.9, 2.5])
     boxes = [(torch.zeros(3), size)]
     for _ in range(6):
         extent = 0.4 + 0.7 * torch.rand(3, generator=generator)

@@ -8,6 +8,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Literal, Protocol, cast
 
+import torch
 from torch import Tensor
 
 from amodal.sparse.kernel_map import KernelMap
@@ -57,11 +58,15 @@ def backend(name: BackendName) -> Iterator[None]:
 
 def backend_for(tensor: Tensor) -> Backend:
     """The forced back end, or else the fastest for this tensor's device."""
-    return _load(_forced.get() or _fastest(tensor.device.type))
+    return _load(_forced.get() or _fastest(tensor.device.type, tensor.dtype))
 
 
 @cache
-def _fastest(device_type: str) -> BackendName:
+def _fastest(device_type: str, dtype: torch.dtype) -> BackendName:
+    if dtype == torch.float64:  # the kernels sum in float32
+        return "reference"
+    if device_type == "cpu":
+        return "numba"
     return "triton" if device_type == "cuda" and find_spec("triton") else "reference"
 
 
