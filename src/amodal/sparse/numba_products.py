@@ -86,6 +86,8 @@ class _Emitter:
                 factor = self._broadcast(builder.load(scalar))
                 for vector, total in zip(vectors, registers, strict=True):
                     builder.store(builder.call(fma, [factor, vector, builder.load(total)]), total)
+            body = builder.block
+        _forbid_unrolling(body.terminator)
         for row, registers in zip(homes, tile, strict=True):
             for home, total in zip(row, registers, strict=True):
                 builder.store(builder.load(total), home, align=4)
@@ -97,6 +99,15 @@ class _Emitter:
     def _broadcast(self, scalar):
         single = self.builder.insert_element(_VECTOR(ir.Undefined), scalar, cgutils.int32_t(0))
         return self.builder.shuffle_vector(single, single, ir.VectorType(cgutils.int32_t, LANES)(0))
+
+
+def _forbid_unrolling(back_branch):
+    """LLVM spills the sums to the stack when it unrolls a tile's loop."""
+    module = back_branch.module
+    hint = module.add_metadata(["llvm.loop.unroll.disable"])
+    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+    loop.operands = (loop, hint)  # a loop's node must name itself first
+    back_branch.set_metadata("llvm.loop", loop)
 
 
 @intrinsic
