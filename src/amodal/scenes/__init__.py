@@ -1,7 +1,17 @@
 """Generated rooms and objects, and simulated scans of them."""
 
+from amodal.scenes.demo import demo_scene
 from amodal.scenes.draw import KINDS, SceneSettings, draw_scene
 from amodal.scenes.library import Library, find_meshes
 from amodal.scenes.scene import Kind, Scene
 
-__all__ = ["KINDS", "Kind", "Library", "Scene", "SceneSettings", "draw_scene", "find_meshes"]
+__all__ = [
+    "KINDS",
+    "Kind",
+    "Library",
+    "Scene",
+    "SceneSettings",
+    "demo_scene",
+    "draw_scene",
+    "find_meshes",
+]

@@ -1,10 +1,11 @@
 """Floor plans, and the fixtures built into them."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
-from amodal.scenes.room import Footprint, Room, Wall, weighted
+from amodal.scenes.room import Footprint, Room, Wall, upright, weighted
 
 Outline = list[tuple[float, float]]
 
@@ -27,11 +28,13 @@ def draw_room(box_share: float, rng: np.random.Generator) -> Room:
 
 
 def add_fixtures(room: Room, rng: np.random.Generator) -> None:
-    if rng.random() < 0.15:
+    if rng.random() < 0.2:
         _stairs(room, rng)
     for add, most in ((_door, 2), (_window, 3), (_picture, 2), (_shelves, 1)):
         for _ in range(rng.integers(most + 1)):
             add(room, rng)
+    if rng.random() < 0.15:
+        _curtain(room, rng)
 
 
 def blank_stretch(room: Room, width: float, rng: np.random.Generator) -> tuple[Wall, float] | None:
@@ -95,7 +98,7 @@ def _two_rooms(width: float, depth: float, height: float, rng: np.random.Generat
     room = Room(height, [np.array(first), np.array(second)], _walls(first) + _walls(second))
     span, top = rng.uniform(0.75, 1.0 if rng.random() < 0.7 else 1.8), rng.uniform(1.95, 2.2)
     along = rng.uniform(0.1 + span / 2, min(depth, other_depth) - 0.1 - span / 2)
-    _recess(room, room.walls[1], along, span, (0, top), thickness, closed=False)
+    recess(room, room.walls[1], along, span, (0, top), thickness, closed=False)
     middle = other_depth - along
     room.walls[7].openings.append((middle - span / 2, middle + span / 2, 0, top))
     room.taken.append(Footprint(width, along, 1.2, span, top=0.01))
@@ -109,7 +112,7 @@ def _add_solid(room: Room, footprint: Footprint, top: float, without: tuple[str,
     room.taken.append(footprint)
 
 
-def _recess(
+def recess(
     room: Room,
     wall: Wall,
     along: float,
@@ -142,7 +145,7 @@ def _door(room: Room, rng: np.random.Generator) -> None:
     wall, along = found
     state = ("closed", "open", "ajar")[weighted([4, 3, 3], rng)]
     depth = rng.uniform(0.02, 0.12) if state == "closed" else rng.uniform(0.08, 0.25)
-    _recess(room, wall, along, width, (0, top), depth, closed=state == "closed")
+    recess(room, wall, along, width, (0, top), depth, closed=state == "closed")
     if state == "ajar":
         hinge = wall.footprint(along - width / 2, 0, 0, gap=0.03)
         hinge = hinge._replace(heading=wall.heading + rng.uniform(0.25, 1.7))
@@ -158,7 +161,7 @@ def _window(room: Room, rng: np.random.Generator) -> None:
     if found := _outer_stretch(room, width, rng):
         sill = rng.uniform(0.7, 1.1) if rng.random() < 0.85 else rng.uniform(0.05, 0.4)
         heights = sill, rng.uniform(1.8, room.height - 0.1)
-        _recess(room, *found, width, heights, rng.uniform(0.05, 0.3), closed=rng.random() < 0.5)
+        recess(room, *found, width, heights, rng.uniform(0.05, 0.3), closed=rng.random() < 0.5)
         if sill > 0.7 and rng.random() < 0.4:  # a radiator
             footprint = found[0].footprint(found[1], 0.8 * width, rng.uniform(0.06, 0.12), gap=0.04)
             room.add_box(footprint.prism(0.12, sill - 0.1))
@@ -168,8 +171,8 @@ def _window(room: Room, rng: np.random.Generator) -> None:
 def _picture(room: Room, rng: np.random.Generator) -> None:
     width, bottom = rng.uniform(0.3, 1.4), rng.uniform(1.0, 1.5)
     if found := blank_stretch(room, width, rng):
-        footprint = found[0].footprint(found[1], width, rng.uniform(0.015, 0.08))
-        if room.is_free(footprint, above=bottom):
+        footprint = found[0].footprint(found[1], width, rng.uniform(0.015, 0.08), bottom=bottom)
+        if room.is_free(footprint):
             room.add_box(footprint.prism(bottom, bottom + rng.uniform(0.3, 0.8)), ("back",))
             room.taken.append(footprint)
 
@@ -177,12 +180,24 @@ def _picture(room: Room, rng: np.random.Generator) -> None:
 def _shelves(room: Room, rng: np.random.Generator) -> None:
     width, lowest = rng.uniform(0.5, 1.8), rng.uniform(1.0, 1.5)
     if found := blank_stretch(room, width, rng):
-        footprint = found[0].footprint(found[1], width, rng.uniform(0.15, 0.35))
-        if room.is_free(footprint, above=lowest):
+        footprint = found[0].footprint(found[1], width, rng.uniform(0.15, 0.35), bottom=lowest)
+        if room.is_free(footprint):
             thickness = rng.uniform(0.018, 0.05)
             for bottom in lowest + rng.uniform(0.25, 0.36) * np.arange(rng.integers(1, 4)):
                 room.add_box(footprint.prism(bottom, bottom + thickness), ("back",))
             room.taken.append(footprint)
+
+
+def _curtain(room: Room, rng: np.random.Generator) -> None:
+    wall, width = room.any_wall(rng), rng.uniform(0.4, 1.6)
+    footprint = wall.footprint(rng.uniform(0, wall.length), width, 0.14, rng.uniform(0.02, 0.1))
+    if room.is_free(footprint):
+        along = np.arange(-width / 2, width / 2, 0.03)
+        folds = rng.uniform(0.02, 0.07) * np.sin(rng.uniform(0.4, 1.4, len(along)).cumsum())
+        hem = np.array([footprint.at(*spot) for spot in zip(along, folds, strict=True)])
+        bottom, top = rng.uniform(0.02, 0.8), room.height - rng.uniform(0.05, 0.3)
+        room.sheets += [upright(a, b, bottom, top) for a, b in pairwise(hem)]
+        room.taken.append(footprint)
 
 
 def _stairs(room: Room, rng: np.random.Generator) -> None:

@@ -145,9 +145,8 @@ def _open_floor(pick: Pick, rng: np.random.Generator) -> Draft | None:
     furnish(room, pick, int(rng.integers(1, 5)), rng.random() < 0.3, rng)
     for _ in range(rng.integers(4)):
         model = pick("clutter")
-        footprint = Footprint(
-            *room.any_spot(rng), *model.size[:2], rng.uniform(0, 7), model.size[2]
-        )
+        width, depth, height = model.size
+        footprint = Footprint(*room.any_spot(rng), width, depth, rng.uniform(0, 2 * np.pi), height)
         if room.is_free(footprint):
             put(room, model.varied(np.ones(3), rng), footprint)
     if not room.furniture:

@@ -88,15 +88,15 @@ def seat(
 
 def clutter(room: Room, place: Footprint, pick: Pick, count: int, rng: np.random.Generator) -> None:
     """Stand small things on the level top of the piece that was put down last."""
-    support, standing = room.furniture[-1], list[Footprint]()
+    support = room.furniture[-1]
     for _ in range(count):
         model = pick("clutter")
         stretch = any_stretch(rng) * min(1, rng.uniform(0.4, 0.7) / model.size.max())
         width, depth, height = (model.size * stretch).tolist()
         x, y = place.at(rng.uniform(-0.4, 0.4) * place.width, rng.uniform(-0.3, 0.3) * place.depth)
         heading = place.heading + (rng.uniform(0, 2 * np.pi) if rng.random() < 0.5 else 0)
-        footprint = Footprint(x, y, width, depth, heading, place.top + height)
-        if footprint.top > room.height or any(map(footprint.overlaps, standing)):
+        footprint = Footprint(x, y, width, depth, heading, place.top + height, place.top)
+        if footprint.top > room.height or not room.is_free(footprint):
             continue
         feet = footprint.prism(0, 0).corners - (x, y)
         rays = np.column_stack([0.8 * feet, np.full(4, -20)])
@@ -104,7 +104,6 @@ def clutter(room: Room, place: Footprint, pick: Pick, count: int, rng: np.random
         if np.isfinite(reach).all() and 20 * np.ptp(reach) < 0.01:
             lift = place.top + 20 * (1 - float(reach.min()))
             put(room, model.varied(stretch, rng), footprint, lift)
-            standing.append(footprint)
 
 
 def _find_place(
@@ -119,7 +118,7 @@ def _find_place(
             if (slack := wall.length - span - 2 * gap) < 0:
                 continue
             along = min(max(rng.uniform(-0.1, 1.1), 0), 1) * slack  # some end up in corners
-            x, y, _, _, heading, _ = wall.footprint(gap + span / 2 + along, span, reach, gap)
+            x, y, _, _, heading, *_ = wall.footprint(gap + span / 2 + along, span, reach, gap)
             heading += quarter * math.pi / 2
         else:
             x, y = room.any_spot(rng)
@@ -143,6 +142,6 @@ def _hang_cabinet(room: Room, model: Model, rng: np.random.Generator) -> None:
     size = np.minimum(model.size, [2.0, rng.uniform(0.25, 0.4), rng.uniform(0.5, 0.85)])
     lift = rng.uniform(1.2, 1.45)
     if found := blank_stretch(room, size[0], rng):
-        footprint = found[0].footprint(found[1], size[0], size[1], gap=0.005)
-        if room.is_free(footprint, above=lift):
+        footprint = found[0].footprint(found[1], size[0], size[1], gap=0.005, bottom=lift)
+        if room.is_free(footprint):
             put(room, model.varied(size / np.maximum(model.size, 1e-6), rng), footprint, lift)

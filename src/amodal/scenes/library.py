@@ -72,11 +72,13 @@ class Library:
         # Each category comes once before any comes twice, so that small libraries have them all.
         rounds = range(max(GENERATED_SHARES.values()))
         cycle = [name for n in rounds for name, share in GENERATED_SHARES.items() if share > n]
-        sources = [*map(Path, meshes), *(cycle[i % len(cycle)] for i in range(generated))]
+        sources: list[Path | str] = [*map(Path, meshes)]
+        sources += [cycle[i % len(cycle)] for i in range(generated)]
         jobs = [(source, seed, index) for index, source in enumerate(sources)]
-        # The first batch compiles the kernels, once for all the workers.
-        made = [_prepare(job) for job in jobs[:JOBS_A_BATCH]]
-        if rest := jobs[JOBS_A_BATCH:]:
+        # The first job compiles the kernels, once for all the workers.
+        here = 1 if len(jobs) > 2 * JOBS_A_BATCH else len(jobs)
+        made = [_prepare(job) for job in jobs[:here]]
+        if rest := jobs[here:]:
             workers = min(os.cpu_count() or 1, 32, math.ceil(len(rest) / JOBS_A_BATCH))
             with ProcessPoolExecutor(workers) as pool:  # generating holds the GIL
                 made += pool.map(_prepare, rest, chunksize=JOBS_A_BATCH)
@@ -96,12 +98,12 @@ class Library:
             # A handful of meshes of a minor kind would be seen too often.
             generated |= len(self.shelves.get((category, False), ())) < 20 * rng.random()
         keys = [(category, generated), (category, not generated)]
-        if not generated and not any(key[0] == category and not key[1] for key in self.shelves):
+        if not generated:
             keys.insert(1, ("other", False))  # a flat folder stands in for every category
         shelf = next((self.shelves[key] for key in keys if key in self.shelves), None)
         if shelf is None:
             shelf = list(self.shelves.values())[rng.integers(len(self.shelves))]
-        return shelf[rng.integers(len(shelf))]
+        return shelf[int(rng.integers(len(shelf)))]
 
 
 def find_meshes(folder: str | Path) -> list[Path]:
@@ -113,7 +115,7 @@ def find_meshes(folder: str | Path) -> list[Path]:
 
 
 def generate(category: str, rng: np.random.Generator) -> Model:
-    return _stand(exterior(furniture.make(category, rng), rng), category, generated=True)
+    return stand(exterior(furniture.make(category, rng), rng), category, generated=True)
 
 
 def _prepare(job: tuple[Path | str, int, int]) -> Model | str:
@@ -128,7 +130,7 @@ def _prepare(job: tuple[Path | str, int, int]) -> Model | str:
     except InputError as error:
         return f"{source}: {error}"
     category = source.parent.name if source.parent.name in furniture.CATEGORIES else "other"
-    return _stand(piece.moved(motion(_turn_to_front(piece, category))), category, generated=False)
+    return stand(piece.moved(motion(_turn_to_front(piece, category))), category, generated=False)
 
 
 def _load(path: Path) -> np.ndarray:
@@ -161,7 +163,7 @@ def _turn_to_front(piece: Piece, category: str) -> float:
     return np.pi / 2 * (high[1] - low[1] > high[0] - low[0])
 
 
-def _stand(piece: Piece, category: str, generated: bool) -> Model:
+def stand(piece: Piece, category: str, generated: bool) -> Model:
     low, high = piece.bounds
     foot = np.append((low + high)[:2] / 2, low[2])
     return Model(piece.moved(motion(shift=-foot)), high - low, category, generated)

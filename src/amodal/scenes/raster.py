@@ -35,7 +35,7 @@ def cast(triangles: np.ndarray, eye: np.ndarray, rays: np.ndarray) -> tuple[np.n
 
     triangles, eye = np.ascontiguousarray(triangles, np.float32), np.array(eye, np.float64)
     drawn = np.full(count, -1, np.int32)
-    for side in np.flatnonzero(counts):
+    for side in np.flatnonzero(counts).tolist():
         bins = starts[first_bins[side] :]
         _draw(triangles, eye, side, windows[side], widths[side], bins, pixels, drawn)
 

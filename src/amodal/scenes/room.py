@@ -11,7 +11,7 @@ from amodal.scenes.space import Prism
 
 
 class Footprint(NamedTuple):
-    """A rectangle on the floor, taken up to the height `top`."""
+    """A rectangle on the floor, taken up between two heights."""
 
     x: float
     y: float
@@ -19,8 +19,11 @@ class Footprint(NamedTuple):
     depth: float
     heading: float = 0.0
     top: float = math.inf
+    bottom: float = 0.0
 
     def overlaps(self, other: "Footprint") -> bool:
+        if self.top <= other.bottom or other.top <= self.bottom:
+            return False
         dx, dy = other.x - self.x, other.y - self.y
         turn = other.heading - self.heading
         cos, sin = abs(math.cos(turn)), abs(math.sin(turn))
@@ -60,10 +63,12 @@ class Wall:
     def heading(self) -> float:
         return math.atan2(self.end[1] - self.start[1], self.end[0] - self.start[0])
 
-    def footprint(self, along: float, width: float, depth: float, gap: float = 0.0) -> Footprint:
+    def footprint(
+        self, along: float, width: float, depth: float, gap: float = 0.0, bottom: float = 0.0
+    ) -> Footprint:
         """A rectangle with its back `gap` from the wall, centred `along` it."""
         x, y = Footprint(*self.start, 0, 0, self.heading).at(along, gap + depth / 2)
-        return Footprint(x, y, width, depth, self.heading + math.pi)
+        return Footprint(x, y, width, depth, self.heading + math.pi, bottom=bottom)
 
     def is_blank(self, along: float, width: float) -> bool:
         low, high = along - width / 2, along + width / 2
@@ -91,8 +96,8 @@ class Room:
         for wall in self.walls:
             self.taken.append(wall.footprint(wall.length / 2, wall.length, 0.02, gap=-0.021))
 
-    def is_free(self, footprint: Footprint, above: float = 0.0) -> bool:
-        return not any(other.top > above and footprint.overlaps(other) for other in self.taken)
+    def is_free(self, footprint: Footprint) -> bool:
+        return not any(map(footprint.overlaps, self.taken))
 
     def any_wall(self, rng: np.random.Generator) -> Wall:
         return self.walls[weighted([wall.length for wall in self.walls], rng)]
@@ -121,7 +126,7 @@ class Room:
         for wall in self.walls:
             start, done = np.array(wall.start), 0.0
             step = (wall.end - start) / wall.length
-            panels = []
+            panels: list[tuple[float, ...]] = []
             for low, high, bottom, top in sorted(wall.openings):
                 panels += [(done, low, 0, self.height), (low, high, 0, bottom)]
                 panels += [(low, high, top, self.height)]

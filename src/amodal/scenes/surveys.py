@@ -138,7 +138,7 @@ def _beside(
 
 def _is_clear(room: Room, eye: np.ndarray) -> bool:
     x, y, z = eye.tolist()
-    return room.is_free(Footprint(x, y, 0.6, 0.6), above=z - 0.2)
+    return room.is_free(Footprint(x, y, 0.6, 0.6, top=z + 0.2, bottom=z - 0.2))
 
 
 def _standpoint(room: Room, height: float, rng: np.random.Generator) -> np.ndarray:

@@ -1,0 +1,61 @@
+"""The living and dining room that `amodal demo` completes."""
+
+import math
+
+import numpy as np
+
+from amodal.scenes import furniture
+from amodal.scenes.architecture import box_room, recess
+from amodal.scenes.draw import air_of
+from amodal.scenes.furnishing import clutter, put, seat
+from amodal.scenes.library import Model, generate, stand
+from amodal.scenes.motion import motion, move
+from amodal.scenes.pieces import bounds_of, cover, exterior
+from amodal.scenes.room import Footprint
+from amodal.scenes.scanners import merge, range_find, sweep_rays
+from amodal.scenes.scene import Scene, assemble
+from amodal.scenes.space import Space
+
+WEST, NORTH, EAST = math.pi / 2, 0.0, -math.pi / 2  # where a piece's back points
+LOUNGE = (
+    ("sofa", Footprint(1.75, 3.65, 2.1, 0.9, NORTH, 0.85)),
+    ("chair", Footprint(0.6, 2.2, 0.8, 0.8, WEST + 0.3, 0.9)),
+    ("table", Footprint(1.85, 2.4, 1.1, 0.6, NORTH, 0.42)),
+    ("lamp", Footprint(0.35, 3.85, 0.42, 0.42, NORTH, 1.6)),
+    ("storage", Footprint(4.2, 3.98, 1.3, 0.36, NORTH, 1.8)),
+    ("storage", Footprint(1.5, 0.27, 1.5, 0.42, math.pi, 0.7)),
+)
+DINING_TABLE = Footprint(4.2, 1.8, 1.5, 0.85, EAST, 0.76)
+CHAIR_SIZE = (0.45, 0.5, 0.9)
+EYES = ((2.9, 0.8, 1.6), (3.15, 3.1, 1.5))
+
+
+def demo_scene(seed: int = 0) -> Scene:
+    """Generated furniture in a room without a ceiling, swept by a laser from two places."""
+    rng = np.random.default_rng(seed)
+    room = box_room(5.4, 4.2, 2.5)
+    recess(room, room.walls[1], 1.9, 1.6, (0.95, 2.1), 0.15, closed=True)
+    recess(room, room.walls[3], 3.3, 0.9, (0, 2.05), 0.08, closed=True)
+    for category, place in LOUNGE:
+        model = _of_size(category, (place.width, place.depth, place.top), rng)
+        put(room, model.piece, place)
+    place = DINING_TABLE
+    table = _of_size("table", (place.width, place.depth, place.top), rng).piece
+    seat(room, table, place, _of_size("chair", CHAIR_SIZE, rng), 1, rng)
+    put(room, table, place)
+    clutter(room, place, lambda category: generate(category, rng), 2, rng)
+
+    shell = cover(room.shell(), rng)
+    triangles = np.concatenate([piece.triangles for piece in [*room.furniture, shell]])
+    rays = sweep_rays(70_000, (-math.pi / 2, math.pi / 2), None, rng)
+    scan = merge([range_find(triangles, np.array(eye), rays, 0.004, rng) for eye in EYES])
+    return assemble("sweeps", room.furniture, [shell], scan, Space(air_of(room, ceiling=False)))
+
+
+def _of_size(category: str, size: tuple[float, ...], rng: np.random.Generator) -> Model:
+    """Of several generated pieces, the one that needs the least stretching, stretched."""
+    drafts = [furniture.make(category, rng) for _ in range(12)]
+    stretches = np.array([size / np.ptp(bounds_of(draft), axis=0) for draft in drafts])
+    best = (np.log(stretches) ** 2).sum(axis=1).argmin()
+    triangles = move(drafts[best], motion(scale=stretches[best]))
+    return stand(exterior(triangles, rng), category, generated=True)
