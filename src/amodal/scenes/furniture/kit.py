@@ -59,7 +59,9 @@ def disc(radius: float, z0: float, z1: float, sides: int = 20) -> Soup:
 
 
 def hoop(radius: float, z: float, thickness: float, sides: int = 16) -> Soup:
-    return loft(circle(sides), circle(5)[[0, 1, 2, 3, 4, 0]] * thickness + (radius, z), False)
+    return loft(
+        circle(sides), np.add(circle(5)[[0, 1, 2, 3, 4, 0]] * thickness, (radius, z)), False
+    )
 
 
 def ball(radius: float, at: Point) -> Soup:
@@ -83,7 +85,7 @@ _CUBE = slab(1, 1, 0, 1, 0)
 
 
 def box(w: float, d: float, z0: float, z1: float, x: float = 0, y: float = 0) -> Soup:
-    return _CUBE * (w, d, z1 - z0) + (x, y, z0)
+    return move(_CUBE * (w, d, z1 - z0), x, y, z0)
 
 
 def _cushion_template() -> tuple[np.ndarray, np.ndarray]:
@@ -105,12 +107,17 @@ def cushion(w: float, d: float, z0: float, z1: float, edge: float, puff: float =
     """A box with edges rounded to a radius, whose top and bottom bulge by `puff`."""
     half = np.array([w, d, z1 - z0]) / 2
     edge = min(edge, w / 2, d / 2, (z1 - z0) / 2)
-    return _CORE * (half - edge) + _ROUNDING * edge + _DOME * puff + (0, 0, (z0 + z1) / 2)
+    return move(_CORE * (half - edge) + _ROUNDING * edge + _DOME * puff, z=(z0 + z1) / 2)
+
+
+def upright(part: Soup) -> Soup:
+    """Swap y and z, so that what lay flat faces the front."""
+    return part[..., [X, Z, Y]]
 
 
 def pad(w: float, thickness: float, h: float, edge: float, puff: float = 0) -> Soup:
     """A cushion standing on its long edge at the origin."""
-    return cushion(w, h, -thickness / 2, thickness / 2, edge, puff)[..., [X, Z, Y]] + (0, 0, h / 2)
+    return move(upright(cushion(w, h, -thickness / 2, thickness / 2, edge, puff)), z=h / 2)
 
 
 def _across(x: float, y: float, z: float) -> tuple[Point, Point]:
@@ -180,6 +187,10 @@ def join(*parts: Soup) -> Soup:
     return np.concatenate(parts) if parts else np.empty((0, 3, 3))
 
 
+def move(part: Soup, x: float = 0, y: float = 0, z: float = 0) -> Soup:
+    return np.add(part, (x, y, z))
+
+
 def mirror(*parts: Soup, axis: int = X) -> Soup:
     """The parts and their reflection."""
     both = join(*parts, *parts)
@@ -213,3 +224,10 @@ def repeat(part: Soup, axis: int, offsets: ArrayLike) -> Soup:
 def spread(length: float, count: int) -> np.ndarray:
     """The centres of equal shares of a length that is centred on zero."""
     return (np.arange(count) - (count - 1) / 2) * length / count
+
+
+def rails(w: float, d: float, z0: float, z1: float, t: float = 0.02) -> Soup:
+    """Four boards on edge around a rectangle."""
+    return join(
+        mirror(box(t, d, z0, z1, (w - t) / 2)), mirror(box(w, t, z0, z1, 0, (d - t) / 2), axis=Y)
+    )

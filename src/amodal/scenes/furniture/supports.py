@@ -21,6 +21,7 @@ from .kit import (
     lathe,
     loft,
     mirror,
+    move,
     radial,
     repeat,
     rod,
@@ -64,9 +65,8 @@ def four_legs(r: Dice, w: float, d: float, h: float, radius: float, braced: floa
     return join(legs, ends, repeat(rail, Y, {"H": [0], "box": [-y, y], "back": [y]}.get(style, [])))
 
 
-def round_legs(r: Dice, reach: float, h: float, radius: float) -> Soup:
-    """Three or four splayed legs whose feet lie `reach` from the centre."""
-    top, count = reach * r(0.45, 0.9), r.pick(3, 4, 4)
+def round_legs(r: Dice, reach: float, h: float, radius: float, count: int, top: float) -> Soup:
+    """Splayed legs whose feet lie `reach` from the centre, and whose tops lie `top` from it."""
     parts = [leg(r, (top, 0, h), (reach, 0, 0), radius)]
     low = r(0.25, 0.55)
     at = reach + (top - reach) * low
@@ -90,7 +90,7 @@ def sled(r: Dice, w: float, d: float, h: float, radius: float) -> Soup:
     rail = rod((-x, -y, radius), (x, -y, radius), radius, 6)
     if r.odds(0.4):
         low = r(0.3, 0.6)
-        rail = rail * (1 - out * low / x, 1, 1) + (0, (y - top) * low, h * low)
+        rail = move(rail * (1 - out * low / x, 1, 1), 0, (y - top) * low, h * low)
         return join(mirror(loop), rail)
     return mirror(loop)
 
@@ -117,8 +117,8 @@ def cage(r: Dice, w: float, d: float, h: float) -> Soup:
     parts = [corners(box(t, t, 0, h, x, y))]
     low = r.maybe(0.4, 0.1, 0.35) * h
     ends, rail = mirror(box(t, d, 0, t, x)), box(w, t, 0, t)
-    parts += [repeat(ends, Z, [low, h - t]), repeat(rail, Y, [-y, y]) + (0, 0, h - t)]
-    return join(*parts, repeat(rail, Y, r.pick([], [0.0], [y], [-y, y])) + (0, 0, low))
+    parts += [repeat(ends, Z, [low, h - t]), move(repeat(rail, Y, [-y, y]), z=h - t)]
+    return join(*parts, move(repeat(rail, Y, r.pick([], [0.0], [y], [-y, y])), z=low))
 
 
 def star(r: Dice, reach: float, h: float, castors: bool) -> Soup:
@@ -128,7 +128,7 @@ def star(r: Dice, reach: float, h: float, castors: bool) -> Soup:
     spoke = rod((0, 0, hub), (reach, 0, low), girth, r.pick(4, 6), r(0.55, 0.9))
     if castors:
         wheel = turn(disc(low * 0.4, -0.022, 0.022, 8), X, pi / 2)
-        spoke = join(spoke, turn(wheel, Z, r(0, pi)) + (reach - 0.01, 0, low * 0.4))
+        spoke = join(spoke, move(turn(wheel, Z, r(0, pi)), reach - 0.01, 0, low * 0.4))
     thick, step = r(0.022, 0.034), (hub + h) / 2
     column = lathe([(thick, hub - 0.03), (thick, step), (0.016, step), (0.016, h)], 8)
     plate = box(r(0.12, 0.22), r(0.15, 0.26), h - r(0.02, 0.06), h)
@@ -148,7 +148,8 @@ def pedestal(r: Dice, reach: float, h: float) -> Soup:
     elif style == "plate":
         foot = slab(reach * 1.6, reach * 1.6, 0, r(0.01, 0.06), 0)
     elif style == "cross":
-        foot = radial(box(reach * 2.2, r(0.03, 0.08), 0, r(0.02, 0.07)), 4, r.pick(0, pi / 4))[:24]
+        spoke = box(reach * 1.1, r(0.03, 0.08), 0, r(0.02, 0.07), reach * 0.55)
+        foot = radial(spoke, 4, r.pick(0, pi / 4))
     else:
         low, girth = h * r(0.15, 0.35), r(0.012, 0.028)
         knee = (0, reach * r(0.4, 0.7), low * r(0.4, 1.2))

@@ -1,0 +1,179 @@
+"""Upholstered seating: armchairs, sofas, sectionals and ottomans."""
+
+from . import supports
+from .dice import Dice
+from .kit import (
+    Soup,
+    X,
+    Y,
+    Z,
+    bend,
+    box,
+    corners,
+    cushion,
+    join,
+    lathe,
+    mirror,
+    move,
+    pad,
+    repeat,
+    spread,
+    tube,
+    turn,
+    upright,
+)
+
+
+def pillow(r: Dice, w: float, h: float) -> Soup:
+    return pad(w, 0.04, h, 0.02, r(0.035, 0.06))
+
+
+def _arm(r: Dice, t: float, d: float, low: float, top: float, edge: float) -> Soup:
+    """The arm on the +x side, centred on the origin in plan."""
+    style = r.weighted({"square": 5, "rolled": 2.5, "sloped": 2, "flared": 2, "frame": 1})
+    if style == "frame":
+        x = 0.012 - t / 2
+        path = [
+            (x, 0.04 - d / 2, low),
+            (x, 0.04 - d / 2, top),
+            (x, d / 2 - 0.08, top),
+            (x, d / 2 - 0.08, low),
+        ]
+        return tube(bend(path, r(0.02, 0.1)), 0.016, 4, r(1, 2))
+    arm = cushion(t, d, low, top, edge * r(1, 2))
+    rise = (arm[..., Z] - low) / (top - low)
+    if style == "rolled":
+        radius = t / 2 + r(0.015, 0.04)
+        roll = lathe([(radius - 0.015, -d / 2), (radius, 0.015 - d / 2), (radius * 0.9, d / 2)], 12)
+        return join(arm, move(upright(roll), radius - t / 2 - 0.005, 0, top - radius * 0.7))
+    if style == "sloped":
+        arm[..., Z] += rise * (arm[..., Y] / d + 0.3) * r(0.06, 0.25)
+    elif style == "flared":
+        arm[..., X] += rise * r(0.03, 0.1)
+    return arm
+
+
+def _upholstered(
+    r: Dice, seats: int, each: float, d: float, tall: float, wings: bool = False
+) -> Soup:
+    """Seats of width `each` side by side, with a back that rises to `tall`."""
+    w, h, edge = seats * each, r(0.39, 0.48), r.skewed(0.015, 0.07)
+    low = r.weighted({r(0.015, 0.06): 3, r(0.08, 0.18): 4, r(0.18, 0.26): 2})
+    deck = max(h - r(0.1, 0.18), low + 0.05)
+    t, arm = r(0.08, 0.2), r.skewed(0.06, 0.26 if seats > 1 else 0.2) * r.odds(0.88)
+    lean, outer = r.maybe(0.7, 0.03, 0.2), w + 2 * arm
+    back = pad(outer - r.pick(0, 2 * arm, 0.02), t, tall - low, edge * 1.5)
+    back[..., Y] += back[..., Z] * lean
+    back[..., Z] *= 1 + r.maybe(0.25, 0.03, 0.14) * (1 - (2 * back[..., X] / outer) ** 2)
+    parts = [
+        cushion(w + arm, d - 0.02, low, deck, min(edge, 0.025)),
+        move(back, 0, (d - t) / 2, low),
+    ]
+    parts.append(supports.feet(r, outer - arm * 0.4 - 0.02, d - 0.04, low + 0.015))
+    pieces = seats if r.odds(0.75) else 1
+    at, puff = spread(w, pieces), r(0.003, 0.025)
+    seat = cushion(w / pieces, d - t, deck - 0.01, h, edge * 1.2, puff)
+    parts.append(repeat(move(seat, y=-t / 2 - r(0, 0.02)), X, at))
+    face = d / 2 - t + lean * (h - low)
+    if r.odds(0.7 if seats > 1 else 0.5):
+        thick, slope = r(0.1, 0.2), lean + r(0.03, 0.18)
+        loose = pad(w / pieces, thick, tall - h + r(0, 0.12), edge * 1.6, puff * 1.5)
+        parts.append(repeat(move(turn(loose, X, -slope), 0, face - thick * 0.45, h - 0.02), X, at))
+        face -= thick
+    if arm:
+        top, short = min(tall, h + r(0.1, 0.3)), r.maybe(0.3, 0.03, 0.14)
+        parts.append(
+            mirror(move(_arm(r, arm, d - short, low, top, edge), (w + arm) / 2, short / 2))
+        )
+    if wings:
+        wing = turn(cushion(0.07, r(0.2, 0.3), h + 0.1, tall - 0.02, 0.035), Z, r(0, 0.3))
+        wing[..., Y] += (wing[..., Z] - low) * lean
+        parts.append(mirror(move(wing, w / 2 + 0.02, d / 2 - t - 0.05)))
+    if seats > 1 and r.odds(0.3):
+        length, x = r(0.5, 0.85), r.pick(-1, 1) * (w - each) / 2
+        chaise = join(
+            cushion(each, length + 0.1, low, deck, 0.02),
+            cushion(each, length + 0.1, deck - 0.01, h, edge * 1.2, puff),
+            supports.feet(r, each, length, low + 0.015),
+        )
+        if seats > 2:
+            parts.append(move(chaise, x, 0.05 - (d + length) / 2))
+    if r.odds(0.35 if seats > 1 else 0.15):
+        size = r(0.33, 0.48)
+        scatter = turn(
+            turn(pillow(r, size, size * r(0.7, 1)), X, -r(0.25, 0.5)), Z, -r(0, 0.6) * (seats > 1)
+        )
+        scatter = move(scatter, (w / 2 - size / 2) * (seats > 1), face - 0.1, h - 0.02)
+        parts.append(mirror(scatter) if seats > 1 and r.odds(0.7) else scatter)
+    return join(*parts)
+
+
+def armchair(r: Dice) -> Soup:
+    high = r.odds(0.35)
+    tall = r(0.92, 1.12) if high else r(0.66, 0.9)
+    return _upholstered(r, 1, r(0.46, 0.66), r(0.62, 0.92), tall, high and r.odds(0.55))
+
+
+def sofa(r: Dice) -> Soup:
+    return _upholstered(r, r.pick(2, 2, 2, 3, 3, 3, 4), r(0.52, 0.76), r(0.75, 1.02), r(0.62, 0.92))
+
+
+def sectional(r: Dice) -> Soup:
+    """Two runs of equal modules that meet in a corner."""
+    d, h, low, t = r(0.78, 0.98), r(0.39, 0.46), r(0.03, 0.14), r(0.15, 0.28)
+    tall, edge, arm = r(0.66, 0.88), r(0.02, 0.06), r(0.1, 0.24)
+
+    def run(length: float) -> Soup:  # from the corner at the origin along +x
+        count = r.count(1, 2)
+        seats = repeat(
+            cushion((length - d) / count, d, h - 0.15, h, edge), X, spread(length - d, count)
+        )
+        end = cushion(arm, d, low, h + 0.17, edge)
+        body = join(
+            cushion(length, d, low, h - 0.14, 0.02),
+            move(cushion(length, t, low, tall, edge), y=(d - t) / 2),
+            corners(box(0.05, 0.05, 0, low + 0.01, length / 2 - 0.06, d / 2 - 0.06)),
+        )
+        return move(
+            join(body, move(seats, d / 2), move(end, (length + arm) / 2 - 0.01)), length / 2, -d / 2
+        )
+
+    corner = move(cushion(d, d, h - 0.15, h, edge), d / 2, -d / 2)
+    return join(run(r(2, 2.8)), -run(r(1.5, 2.3))[..., [Y, X, Z]] * (1, 1, -1), corner) * (
+        r.pick(-1, 1),
+        1,
+        1,
+    )
+
+
+def futon(r: Dice) -> Soup:
+    w, d, h, t = r(1.3, 2), r(0.55, 0.7), r(0.38, 0.45), r(0.1, 0.2)
+    back = move(
+        turn(pad(w, t, r(0.45, 0.65), 0.05, 0.01), X, -r(0.2, 0.45)), 0, d / 2 - 0.02, h - t * 0.7
+    )
+    return join(
+        cushion(w, d + t / 2, h - t, h, 0.05, 0.01),
+        back,
+        supports.feet(r, w - 0.06, d, h - t + 0.01),
+    )
+
+
+def ottoman(r: Dice) -> Soup:
+    w, h, edge = r(0.36, 0.8), r(0.33, 0.48), r(0.02, 0.08)
+    if r.odds(0.35):
+        radius = w / 2
+        return lathe(
+            [
+                (radius - edge, 0),
+                (radius - edge / 4, edge / 2),
+                (radius, h / 2),
+                (radius - edge / 4, h - edge / 2),
+                (radius - edge, h),
+                (radius / 3, h + 0.015),
+            ],
+            20,
+        )
+    long, low = w * r.pick(1, r(1.1, 2)), r.pick(r(0.02, 0.06), r(0.1, h - 0.1))
+    return join(
+        cushion(long, w, low, h, edge, 0.008), supports.feet(r, long - edge, w - edge, low + 0.02)
+    )
