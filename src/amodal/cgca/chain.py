@@ -1,0 +1,59 @@
+"""Sampling: a Markov chain of states, from the scan to a whole shape."""
+
+import torch
+
+from amodal.cgca.model import Model
+from amodal.cgca.noise import Noise
+from amodal.cgca.transition import Condition, Proposal
+from amodal.cgca.voxels import Voxels
+
+
+def draw(proposal: Proposal, sigma: float, noise: Noise) -> Voxels:
+    """Bernoulli occupancy, and Gaussian codes for the occupied cells."""
+    occupied = noise.uniform(proposal.grid.keys) < proposal.logits.sigmoid()
+    state = Voxels(proposal.grid, proposal.means).select(occupied)
+    jitter = noise.normal(state.grid.keys, state.values.shape[1])
+    return Voxels(state.grid, state.values + sigma * jitter)
+
+
+def mode(proposal: Proposal, least_chance: float = 0.5) -> Voxels:
+    """The likely cells, with their mean codes."""
+    return Voxels(proposal.grid, proposal.means).select(proposal.logits.sigmoid() > least_chance)
+
+
+def planned(condition: Condition) -> Proposal | None:
+    """The plan as the chain's first proposal, with the scan's codes where it has them."""
+    if condition.prior is None:
+        return None
+    grid = condition.given.grid
+    return Proposal(grid, condition.prior, condition.scan.on(grid)[:, 1:])
+
+
+def first_state(model: Model, condition: Condition, noise: Noise) -> Voxels:
+    """The scan's cells, with the encoder's codes for a conditioned model and else random ones."""
+    scan = condition.scan
+    if model.settings.transition.conditioned:
+        return scan
+    return Voxels(scan.grid, noise.normal(scan.grid.keys, scan.values.shape[1]))
+
+
+def sample(model: Model, condition: Condition, noise: Noise, variety: float = 1.0) -> Voxels:
+    """Run one chain: random steps, then steps that seek the nearest mode.
+
+    A model that reads α takes its state as stronger evidence the higher `variety` is, so that
+    chance in the early steps decides more.
+    """
+    settings = model.settings.chain
+    state = first_state(model, condition, noise)
+    scenes = int(condition.scan.grid.scene[-1]) + 1
+    for step in range(settings.steps + settings.mode_steps):
+        proposal = planned(condition) if step == 0 else None
+        if proposal is None:
+            rate = variety * settings.infusion(step - 1)
+            infusion = torch.full((scenes,), rate, device=state.values.device)
+            proposal = model.transition(state, condition, infusion)
+        if step < settings.steps:
+            state = draw(proposal, settings.sigma(step), noise.branch(step))
+        else:
+            state = mode(proposal)
+    return state

@@ -1,0 +1,48 @@
+"""A whole cGCA model: its networks, and how a scan becomes the condition of a chain."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from amodal.cgca import octants
+from amodal.cgca.autoencoder import Decoder, Encoder
+from amodal.cgca.planner import OCCUPIED, Planner
+from amodal.cgca.settings import ModelSettings
+from amodal.cgca.transition import Condition, Transition
+from amodal.cgca.voxels import Voxels
+from amodal.sparse import Grid, pack
+
+_LOGIT_CAP = 8.0
+
+
+class Model(nn.Module):
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.encoder = Encoder(settings.autoencoder)
+        self.decoder = Decoder(settings.autoencoder)
+        self.transition = Transition(settings)
+        self.planner = Planner(settings.planner) if settings.planner else None
+
+    def condition(self, scan: Voxels, seen_empty: Tensor, plan: Tensor | None) -> Condition:
+        """From a scan's octants, the (scenes, x, y, z) space seen empty, and the plan if any."""
+        codes = self.encoder(scan)
+        grid = scan.grid if plan is None else self._likely_cells(scan, plan)
+        where = (grid.scene, *grid.cells.T)
+        seen = Voxels(scan.grid, torch.cat([codes.values, octants.features(scan.values)], 1))
+        columns = [seen.on(grid), seen_empty[where][:, None]]
+        if plan is None:
+            return Condition(codes, Voxels(grid, torch.cat(columns, 1)))
+        logits = plan[where].float().clamp(-_LOGIT_CAP, _LOGIT_CAP)
+        prior = logits[:, OCCUPIED]
+        columns += [logits / 4, 2 * prior.sigmoid()[:, None] - 1]
+        return Condition(codes, Voxels(grid, torch.cat(columns, 1)), prior)
+
+    def _likely_cells(self, scan: Voxels, plan: Tensor) -> Grid:
+        assert self.settings.planner
+        chance = self.settings.planner.least_chance
+        likely = plan[..., OCCUPIED] > math.log(chance / (1 - chance))
+        likely[(scan.grid.scene, *scan.grid.cells.T)] = True
+        found = likely.nonzero()  # in C order, which is the keys' order
+        return Grid(pack(found[:, 1:], found[:, 0]))

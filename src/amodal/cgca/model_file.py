@@ -1,0 +1,73 @@
+"""A model as one safetensors file, with its settings and format version in the header."""
+
+from functools import cache
+from pathlib import Path
+
+import torch
+from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from amodal.cgca.model import Model
+from amodal.cgca.settings import ModelSettings
+from amodal.errors import InputError
+
+FORMAT_VERSION = 1
+SHIPPED = Path(__file__).parent / "weights" / "rooms.safetensors"
+
+
+def save_model(model: Model, path: Path) -> None:
+    """Write the weights in half precision, whole or not at all."""
+    weights = {name: value.half() for name, value in model.state_dict().items()}
+    write_tensors(path, "model", weights, {"settings": model.settings.model_dump_json()})
+
+
+def load_model(path: str | Path) -> Model:
+    """Open a model that `amodal train` wrote."""
+    weights, header = read_tensors(Path(path), "model")
+    try:
+        with torch.device("meta"):  # random weights would be slow, and use up global random state
+            model = Model(ModelSettings.model_validate_json(header.get("settings", "")))
+        model.load_state_dict({name: value.float() for name, value in weights.items()}, assign=True)
+    except (ValidationError, RuntimeError) as error:
+        raise InputError(f"{path}: the model's settings or weights are damaged") from error
+    if not all(value.sum(dtype=torch.float32).isfinite() for value in weights.values()):
+        raise InputError(f"{path}: the model's weights are damaged: some are not finite")
+    return model.eval()
+
+
+@cache
+def shipped_model() -> Model:
+    return load_model(SHIPPED)
+
+
+def write_tensors(
+    path: Path, kind: str, tensors: dict[str, torch.Tensor], header: dict[str, str]
+) -> None:
+    """Write a versioned safetensors file through a draft, so that a kill leaves the old one."""
+    header = header | {"amodal": kind, "version": str(FORMAT_VERSION)}
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        draft.write_bytes(save({k: v.cpu().contiguous() for k, v in tensors.items()}, header))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_tensors(path: Path, kind: str) -> tuple[dict[str, torch.Tensor], dict[str, str]]:
+    """Read what `write_tensors` wrote as this kind of file."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such {kind} file")
+    try:
+        with safe_open(path, "pt") as file:
+            header = file.metadata() or {}
+            if header.get("amodal") != kind or not header.get("version", "").isdecimal():
+                raise InputError(f"{path}: not an amodal {kind}")
+            if int(header["version"]) > FORMAT_VERSION:
+                raise InputError(
+                    f"{path}: {kind} format {header['version']} is newer than this amodal reads "
+                    f"({FORMAT_VERSION}); upgrade amodal"
+                )
+            return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118
+    except (SafetensorError, OSError) as error:
+        raise InputError(f"{path}: damaged, or not a safetensors {kind} ({error})") from error

@@ -1,0 +1,115 @@
+"""A dense U-Net that sees across gaps and says, in one pass, what each voxel likely holds.
+
+It works at twice the voxel size and coarser: each 2×2×2 block is folded into channels on the way
+in and unfolded on the way out. It has no normalisation, so a voxel's plan depends only on what
+lies near it.
+"""
+
+import itertools
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from amodal.cgca import octants
+from amodal.cgca.settings import PlannerSettings
+from amodal.cgca.voxels import Voxels
+
+# A plan's channels are logits: the voxel holds surface; a surface lies within each of
+# NEAR_DISTANCES (in voxels) of its centre; it is solid, or behind a wall or floor.
+NEAR_DISTANCES = (0.5, 1.0, 1.5)
+OCCUPIED, NEAR, SOLID = 0, slice(1, 4), 4
+CHANNELS = 5
+
+_SCAN_CHANNELS = 7
+_REACH_CELL = 4
+
+
+class Planner(nn.Module):
+    def __init__(self, settings: PlannerSettings) -> None:
+        super().__init__()
+        widths, blocks = settings.widths, settings.blocks
+        self.settings = settings
+        self.stride = max(2 ** len(widths), _REACH_CELL)  # a volume's sides are multiples of this
+        self.embed = nn.Sequential(
+            nn.Linear(octants.FEATURES, 32), nn.SiLU(), nn.Linear(32, _SCAN_CHANNELS)
+        )
+        self.downs = nn.ModuleList(
+            nn.Linear(8 * fine, coarse)
+            for fine, coarse in itertools.pairwise((_SCAN_CHANNELS + 1, *widths))
+        )
+        self.ups = nn.ModuleList(
+            nn.Linear(coarse, 8 * fine) for fine, coarse in itertools.pairwise(widths)
+        )
+        self.descent = nn.ModuleList(map(_stage, widths, blocks))
+        self.ascent = nn.ModuleList(map(_stage, widths[:-1], blocks))
+        last = nn.Linear(2 * widths[0], 8 * CHANNELS)
+        nn.init.constant_(last.bias, -3.0)  # most of space is empty
+        self.head = nn.Sequential(nn.Linear(widths[0], 2 * widths[0]), nn.SiLU(), last)
+
+    def forward(self, scan: Voxels, seen_empty: Tensor) -> Tensor:
+        """(scenes, x, y, z, CHANNELS) logits, from the scan's octants and a boolean volume."""
+        embedded = self.embed(octants.features(scan.values))
+        x = embedded.new_zeros(*seen_empty.shape, _SCAN_CHANNELS + 1)
+        x[..., -1] = seen_empty
+        x[(scan.grid.scene, *scan.grid.cells.T)] = functional.pad(embedded + 1, (0, 1))
+        skips = []
+        for down, stage in zip(self.downs, self.descent, strict=True):
+            x = stage(down(_fold(x)))
+            skips.append(x)
+        for level in reversed(range(len(self.ups))):
+            x = self.ascent[level](skips[level] + _unfold(self.ups[level](x)))
+        return _unfold(self.head(x))
+
+    def in_reach(self, scan: Voxels, shape: tuple[int, ...]) -> Tensor:
+        """Which voxels of a (scenes, x, y, z) volume are near enough to the scan to be judged."""
+        scenes, *sides = shape
+        near = torch.zeros(
+            scenes, *(side // _REACH_CELL for side in sides), device=scan.values.device
+        )
+        near[(scan.grid.scene, *(scan.grid.cells // _REACH_CELL).T)] = near.new_ones(())
+        radius = self.settings.reach // _REACH_CELL
+        for axis in range(3):
+            padding = [radius * (axis == other) for other in range(3)]
+            widened = functional.pad(near, [side for side in padding[::-1] for _ in range(2)])
+            near = functional.max_pool3d(widened, [2 * side + 1 for side in padding], 1)
+        return functional.interpolate(near[:, None].byte(), scale_factor=_REACH_CELL)[:, 0].bool()
+
+
+class _Convolution(nn.Module):
+    """3×3×3, on channels-last volumes. The weight is a matrix, as Muon needs."""
+
+    def __init__(self, width: int, gain: float) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(width, 27 * width) * gain / (27 * width) ** 0.5)
+        self.bias = nn.Parameter(torch.zeros(width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight = self.weight.view(len(self.weight), 3, 3, 3, -1).movedim(-1, 1)
+        return functional.conv3d(x.movedim(-1, 1), weight, self.bias, padding=1).movedim(1, -1)
+
+
+class _Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        # A block starts near the identity, which stands in for normalisation.
+        self.first, self.second = _Convolution(width, 1.5), _Convolution(width, 0.2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.second(functional.silu(self.first(functional.silu(x))))
+
+
+def _stage(width: int, blocks: int) -> nn.Sequential:
+    return nn.Sequential(*(_Block(width) for _ in range(blocks)))
+
+
+def _fold(x: Tensor) -> Tensor:
+    n, a, b, c, width = x.shape
+    blocks = x.reshape(n, a // 2, 2, b // 2, 2, c // 2, 2 * width)
+    return blocks.permute(0, 1, 3, 5, 2, 4, 6).flatten(4)
+
+
+def _unfold(x: Tensor) -> Tensor:
+    n, a, b, c, width = x.shape
+    blocks = x.reshape(n, a, b, c, 2, 2, width // 4)
+    return blocks.permute(0, 1, 4, 2, 5, 3, 6).reshape(n, 2 * a, 2 * b, 2 * c, width // 8)

@@ -1,0 +1,92 @@
+"""The sizes and schedules of a model. The defaults are those of the shipped one."""
+
+from typing import Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+
+class Settings(BaseModel):
+    """Frozen, and strict about unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class AutoencoderSettings(Settings):
+    code: PositiveInt = 16  # the paper's K
+    width: PositiveInt = 32
+    blocks: PositiveInt = 1
+    levels: PositiveInt = 1  # grids that the decoder interpolates
+    features: PositiveInt = 16  # the paper's L
+
+
+class UNetSettings(Settings):
+    """Channels and residual blocks of each level, finest first."""
+
+    widths: tuple[PositiveInt, ...] = Field(min_length=1)
+    blocks: tuple[PositiveInt, ...]
+
+    @model_validator(mode="after")
+    def _one_of_each_a_level(self) -> Self:
+        if len(self.widths) != len(self.blocks):
+            raise ValueError("widths and blocks need one entry for each level")
+        return self
+
+
+class PlannerSettings(UNetSettings):
+    widths: tuple[PositiveInt, ...] = Field((48, 96, 128), min_length=1)
+    blocks: tuple[PositiveInt, ...] = (1, 2, 4)
+    reach: PositiveInt = 20  # voxels from the scan, beyond which nothing is judged
+    least_chance: float = Field(0.03, gt=0, lt=1)  # less likely cells are closed to the chain
+
+
+class TransitionSettings(UNetSettings):
+    widths: tuple[PositiveInt, ...] = Field((32, 64, 96), min_length=1)
+    blocks: tuple[PositiveInt, ...] = (1, 1, 2)
+    radius: PositiveInt = 2  # of the L1 neighbourhood; a planner's likely cells replace it
+    conditioned: bool = True  # every step reads the scan
+    reads_infusion: bool = True  # α is an input, so it sets the variety of samples
+
+
+class ChainSettings(Settings):
+    steps: PositiveInt = 4  # the paper's T; a planner's draw is the first
+    mode_steps: NonNegativeInt = 1  # the paper's T'
+    infusion_start: float = Field(0.2, ge=0, le=1)
+    infusion_rate: float = Field(0.2, ge=0)
+    sigma_start: PositiveFloat = 0.1
+    sigma_decay: float = Field(0.01, ge=0)
+
+    def infusion(self, step: int) -> float:
+        """α: how much of the truth training mixes into this step's draw."""
+        return min(self.infusion_start + self.infusion_rate * step, 1.0)
+
+    def sigma(self, step: int) -> float:
+        """The standard deviation of this step's latent codes."""
+        return self.sigma_start * 10 ** (-self.sigma_decay * step)
+
+
+class ModelSettings(Settings):
+    voxel: PositiveFloat = 0.05  # metres
+    autoencoder: AutoencoderSettings = AutoencoderSettings()
+    planner: PlannerSettings | None = PlannerSettings()
+    transition: TransitionSettings = TransitionSettings()
+    chain: ChainSettings = ChainSettings()
+
+    @field_validator("planner", mode="before")
+    @classmethod
+    def _false_is_none(cls, value: object) -> object:
+        return None if value is False else value  # TOML has no null
+
+    @model_validator(mode="after")
+    def _plans_are_read(self) -> Self:
+        if self.planner and not self.transition.conditioned:
+            raise ValueError("a planner needs transition.conditioned")
+        return self

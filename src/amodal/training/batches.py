@@ -1,0 +1,168 @@
+"""The stream of training batches: windows cut from scenes that are made on the fly."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from amodal.scenes import Library, draw_scene
+from amodal.training.examples import SEEN_EMPTY, Example, make_example
+from amodal.training.settings import DataSettings
+
+
+class Batch(NamedTuple):
+    """Cells are (n, 4): the window, then x, y and z. The first windows alone have truth."""
+
+    labels: Tensor  # (windows, x, y, z)
+    scan_cells: Tensor
+    scan_octants: Tensor
+    truth_cells: Tensor
+    truth_octants: Tensor
+    queries: Tensor  # (n, 7): the window, a place and its vector to the surface
+
+
+@dataclass(frozen=True)
+class Window:
+    """A box of an example, mirrored in x and y as `mirrors` says, then x and y swapped or not."""
+
+    corner: np.ndarray
+    shape: np.ndarray  # before the swap
+    mirrors: tuple[int, ...]
+    swapped: bool
+
+    @staticmethod
+    def choose(example: Example, shape: tuple[int, ...], rng: np.random.Generator) -> "Window":
+        swapped = bool(rng.integers(2))
+        sides = np.array(shape)[[1, 0, 2] if swapped else [0, 1, 2]]
+        on_furniture = rng.random() < 0.85
+        centre = rng.choice(example.sights if on_furniture else example.scan[0])
+        corner = centre - sides // 2 + rng.integers(-4, 5, 3)
+        # Slide the window back over the scene, so that little of it is spent on nothing.
+        low, high = example.bounds
+        slack = rng.integers(3, 10, 3)
+        ends = np.sort([low - slack, high + slack - sides], axis=0)
+        corner = np.clip(corner, *ends)
+        return Window(corner, sides, tuple(np.flatnonzero(rng.integers(2, size=2))), swapped)
+
+    @property
+    def order(self) -> list[int]:
+        return [1, 0, 2] if self.swapped else [0, 1, 2]
+
+    def labels(self, whole: np.ndarray) -> np.ndarray:
+        low = np.maximum(self.corner, 0)
+        high = np.minimum(self.corner + self.shape, whole.shape)
+        part = whole[tuple(map(slice, low, high))]
+        padding = np.c_[low - self.corner, self.corner + self.shape - high]
+        return np.flip(np.pad(part, padding, "edge"), self.mirrors).transpose(self.order)
+
+    def voxels(self, cells: np.ndarray, octants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows, cells = self._place(cells, last=1)
+        blocks = octants[rows].reshape(-1, 2, 2, 2, 4)
+        for axis in self.mirrors:
+            blocks = np.flip(blocks, axis + 1)
+            blocks[..., axis + 1] ^= 255
+        if self.swapped:
+            blocks = blocks.swapaxes(1, 2)[..., [0, 2, 1, 3]]
+        return cells.astype(np.int16), blocks.reshape(-1, 8, 4)
+
+    def queries(self, queries: np.ndarray) -> np.ndarray:
+        rows, places = self._place(queries[:, :3], last=0)
+        vectors = queries[rows, 3:]
+        vectors[:, self.mirrors] *= -1
+        return np.hstack([places, vectors[:, self.order]], dtype=np.float32)
+
+    def _place(self, places: np.ndarray, last: int) -> tuple[np.ndarray, np.ndarray]:
+        inside = np.ones(len(places), bool)
+        for axis, (low, side) in enumerate(
+            zip(self.corner.tolist(), self.shape.tolist(), strict=True)
+        ):
+            inside &= (places[:, axis] >= low) & (places[:, axis] < low + side)
+        rows = np.flatnonzero(inside)
+        moved = places[rows] - self.corner
+        for axis in self.mirrors:
+            moved[:, axis] = self.shape[axis] - last - moved[:, axis]
+        return rows, moved[:, self.order]
+
+
+class _Batches(Dataset[Batch]):
+    """Batch i depends only on the seed and the settings, so a resumed run sees the same ones."""
+
+    def __init__(self, library: Library, settings: DataSettings, voxel: float, seed: int) -> None:
+        self.library, self.settings, self.voxel, self.seed = library, settings, voxel, seed
+        self.made: tuple[int, list[Example]] = (-1, [])
+
+    def __getitem__(self, index: int) -> Batch:
+        settings = self.settings
+        # Workers take batches in turn, so a worker's next batch is the next echo of its scenes.
+        turn, worker = divmod(index, max(settings.workers, 1))
+        lesson = turn // settings.echo * max(settings.workers, 1) + worker
+        shape = settings.windows[(turn // settings.echo + worker) % len(settings.windows)]
+        count = max(1, settings.batch_voxels // math.prod(shape))
+        chained = max(1, settings.chain_voxels // math.prod(shape))
+        if self.made[0] != lesson:
+            rng = np.random.default_rng([self.seed, 0, lesson])
+            self.made = lesson, [self._example(rng, n < chained) for n in range(count)]
+        return cut_batch(
+            self.made[1], shape, settings.sensor_share, np.random.default_rng([self.seed, 1, index])
+        )
+
+    def _example(self, rng: np.random.Generator, chained: bool) -> Example:
+        while True:
+            scene = draw_scene(self.library, rng, self.settings.scenes)
+            example = make_example(scene, self.voxel, rng, chained)
+            if len(example.sights):
+                return example
+
+
+def cut_batch(
+    examples: list[Example], shape: tuple[int, ...], sensor_share: float, rng: np.random.Generator
+) -> Batch:
+    """One window of each example. Those with queries, which bring their truth, must come first."""
+    labels = np.empty((len(examples), *shape), np.uint8)
+    scans, truths, queries = [], [], []
+    for example, part in zip(examples, labels, strict=True):
+        window = Window.choose(example, shape, rng)
+        part[:] = window.labels(example.labels)
+        if rng.random() >= sensor_share:
+            part &= ~np.uint8(SEEN_EMPTY)
+        scans.append(window.voxels(*example.scan))
+        if len(example.queries):
+            truths.append(window.voxels(*example.truth))
+            queries.append(window.queries(example.queries))
+    arrays = [labels]
+    for voxels in (scans, truths):
+        cells, octants = zip(*voxels, strict=True)
+        arrays += [_numbered(list(cells)), np.concatenate(octants)]
+    return Batch(*map(torch.from_numpy, [*arrays, _numbered(queries)]))
+
+
+def _numbered(parts: list[np.ndarray]) -> np.ndarray:
+    numbers = np.repeat(np.arange(len(parts), dtype=parts[0].dtype), [len(part) for part in parts])
+    return np.column_stack([numbers, np.concatenate(parts)])
+
+
+def stream(
+    library: Library,
+    settings: DataSettings,
+    voxel: float,
+    seed: int,
+    start: int,
+    device: torch.device,
+) -> Iterator[Batch]:
+    """Batches from number `start` on, without end, on the device."""
+    loader = DataLoader(
+        _Batches(library, settings, voxel, seed),
+        batch_size=None,
+        sampler=range(start, 2**62),
+        num_workers=settings.workers,
+        prefetch_factor=settings.echo + 2 if settings.workers else None,
+        pin_memory=device.type == "cuda",
+    )
+    return (
+        Batch(*(part.to(device, non_blocking=True) for part in batch)) for batch in iter(loader)
+    )

@@ -1,0 +1,54 @@
+"""A training run: updates until the budget is spent, with reports and checkpoints on the way."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from amodal.training.batches import Batch
+from amodal.training.checkpoint import Budget, save_checkpoint
+from amodal.training.trainer import Trainer
+
+_REPORT_SECONDS, _CHECKPOINT_SECONDS = 10, 120
+
+
+@dataclass(frozen=True)
+class Report:
+    step: int
+    spent: float  # the share of the budget
+    losses: dict[str, float]  # means since the last report
+
+
+def run(
+    trainer: Trainer,
+    batches: Iterator[Batch],
+    budget: Budget,
+    checkpoint: Path,
+    report: Callable[[Report], None],
+) -> None:
+    """Train in place. `batches` must start at the trainer's step."""
+    recent: dict[str, list[Tensor]] = defaultdict(list)
+    reported = saved = last = time.monotonic()
+    while (spent := budget.spent(trainer.step)) < 1:
+        for name, loss in trainer.update(next(batches), spent).items():
+            recent[name].append(loss)
+        now = time.monotonic()
+        budget.seconds_used, last = budget.seconds_used + now - last, now
+        if now - reported > _REPORT_SECONDS or budget.spent(trainer.step) >= 1:
+            means = {name: torch.stack(losses).mean() for name, losses in recent.items()}
+            if not all(mean.isfinite() for mean in means.values()):
+                raise RuntimeError(
+                    f"training diverged by step {trainer.step}: lower optimiser.rate"
+                )
+            report(
+                Report(trainer.step, spent, {name: float(means[name]) for name in sorted(means)})
+            )
+            recent.clear()
+            reported = now
+            if now - saved > _CHECKPOINT_SECONDS:
+                save_checkpoint(trainer, budget, checkpoint)
+                saved = now

@@ -1,0 +1,58 @@
+"""How a model is trained. The defaults suit a laptop."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from amodal.cgca.settings import ModelSettings, Settings
+from amodal.scenes import SceneSettings
+
+Shape = tuple[PositiveInt, PositiveInt, PositiveInt]
+
+
+class DataSettings(Settings):
+    scenes: SceneSettings = SceneSettings()
+    generated_pieces: NonNegativeInt = 400
+    held_out: float = Field(0.0, ge=0, lt=1)  # the share of meshes kept back for calibration
+    # Batches take these window shapes in turn. Large ones teach the planner to do without edges.
+    windows: tuple[Shape, ...] = Field(((48, 48, 40), (64, 64, 48)), min_length=1)
+    batch_voxels: PositiveInt = 400_000
+    chain_voxels: PositiveInt = 200_000  # the part of a batch that also starts chains
+    echo: PositiveInt = 2  # batches cut from each set of scenes, mirrored and turned
+    sensor_share: float = Field(0.4, ge=0, le=1)  # windows that are told what was seen empty
+    workers: NonNegativeInt = 0
+
+
+class LossSettings(Settings):
+    # "kl" is the paper's. Cross-entropy is its value at α = 1, and still teaches at α = 0.
+    transition: Literal["kl", "cross-entropy"] = "cross-entropy"
+    code_weight: NonNegativeFloat = 0.0005  # the paper's γ
+    code_decay: NonNegativeFloat = 0.001  # the paper's β
+    decoding_weight: NonNegativeFloat = 1.0  # of the surface decoded from the chain's own codes
+    # Infused codes betray which cells are true, a cue that sampling lacks.
+    infuse_codes: bool = False
+
+
+class BufferSettings(Settings):
+    cohorts: PositiveInt = 6  # batches of running chains
+    coverage: float = Field(0.95, gt=0, le=1)
+    linger: NonNegativeInt = 10  # steps that a chain runs on after it reaches that coverage
+    oldest: PositiveInt = 5  # the step at which a chain retires in any case
+
+
+class OptimiserSettings(Settings):
+    name: Literal["muon", "adam"] = "muon"
+    rate: PositiveFloat = 1.5e-3
+    weight_decay: NonNegativeFloat = 0.03
+    clip: PositiveFloat = 0.5
+    warm_up: float = Field(0.02, ge=0, le=1)  # shares of the budget
+    cool_down: float = Field(0.6, ge=0, le=1)
+    planner_alone: float = Field(0.03, ge=0, le=1)  # an untrained plan calls every cell likely
+
+
+class TrainingSettings(Settings):
+    model: ModelSettings = ModelSettings()
+    data: DataSettings = DataSettings()
+    loss: LossSettings = LossSettings()
+    buffer: BufferSettings = BufferSettings()
+    optimiser: OptimiserSettings = OptimiserSettings()

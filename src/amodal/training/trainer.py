@@ -1,0 +1,109 @@
+"""One update of a model: the planner on a fresh batch, and one step of a cohort of chains."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from amodal.cgca.model import Model
+from amodal.cgca.noise import Noise
+from amodal.cgca.voxels import Voxels
+from amodal.sparse import pack
+from amodal.training import buffer, losses
+from amodal.training.batches import Batch
+from amodal.training.buffer import Cohort
+from amodal.training.examples import SEEN_EMPTY
+from amodal.training.settings import OptimiserSettings, TrainingSettings
+
+
+class Trainer:
+    def __init__(self, model: Model, settings: TrainingSettings, seed: int) -> None:
+        self.model, self.settings, self.seed = model, settings, seed
+        self.optimisers = _optimisers(model, settings.optimiser)
+        self.cohorts: list[Cohort] = []
+        self.step = 0
+
+    def update(self, batch: Batch, spent: float) -> dict[str, Tensor]:
+        """Take one step, with the share `spent` of the budget gone, and return its losses."""
+        model, settings, noise = self.model, self.settings, Noise((self.seed, self.step))
+        scan = _voxels(batch.scan_cells, batch.scan_octants)
+        seen_empty = batch.labels & SEEN_EMPTY > 0
+        on_gpu = batch.labels.is_cuda
+        # The chains go first: they wait on the device, which must not be busy with the planner.
+        with torch.autocast("cuda", torch.bfloat16, enabled=on_gpu):
+            found = self._advance_chains(noise.branch(0)) if self.cohorts else {}
+            plan = None
+            if model.planner:
+                plan = model.planner(scan, seen_empty)
+                in_reach = model.planner.in_reach(scan, seen_empty.shape)
+                found["plan"] = losses.plan_loss(plan, batch.labels, in_reach)
+        if found:
+            self._descend(torch.stack(list(found.values())).sum(), spent)
+        ready = plan is None or spent >= settings.optimiser.planner_alone
+        if ready and len(self.cohorts) < settings.buffer.cohorts and len(batch.truth_cells):
+            with torch.no_grad(), torch.autocast("cuda", torch.bfloat16, enabled=on_gpu):
+                if plan is not None:
+                    plan = plan.masked_fill(~in_reach[..., None], -torch.inf)
+                self._start_chains(batch, scan, seen_empty, plan, noise.branch(1))
+        self.step += 1
+        return {name: value.detach() for name, value in found.items()}
+
+    def _advance_chains(self, noise: Noise) -> dict[str, Tensor]:
+        model, settings = self.model, self.settings
+        cohort = self.cohorts.pop(np.random.default_rng(noise.stream).integers(len(self.cohorts)))
+        drawn_with = settings.model.chain.infusion(cohort.step - 1) * cohort.variety
+        proposal = model.transition(cohort.state, cohort.condition, drawn_with)
+        codes = model.encoder(cohort.truth)
+        target = buffer.aim(cohort, proposal, codes)
+        found = losses.transition_losses(model, cohort, proposal, target, settings)
+        if cohort.step % 2:  # the autoencoder learns fast, and the truth stays the same
+            found |= losses.autoencoder_losses(model, codes, cohort.queries, settings, noise)
+        if advanced := buffer.advance(cohort, proposal, target, settings, noise):
+            self.cohorts.append(advanced)
+        return found
+
+    def _start_chains(
+        self, batch: Batch, scan: Voxels, seen_empty: Tensor, plan: Tensor | None, noise: Noise
+    ) -> None:
+        truth = _voxels(batch.truth_cells, batch.truth_octants)
+        count = int(truth.grid.scene[-1]) + 1
+        condition = self.model.condition(
+            scan.select(scan.grid.scene < count), seen_empty, None if plan is None else plan[:count]
+        )
+        if cohort := buffer.start(
+            self.model, self.settings, condition, truth, batch.queries, noise
+        ):
+            self.cohorts.append(cohort)
+
+    def _descend(self, loss: Tensor, spent: float) -> None:
+        settings = self.settings.optimiser
+        self.model.zero_grad()
+        loss.backward()
+        for network in self.model.children():  # one network's bad batch must not stall the others
+            torch.nn.utils.clip_grad_norm_(network.parameters(), settings.clip)
+        ramps = spent / max(settings.warm_up, 1e-9), (1 - spent) / max(settings.cool_down, 1e-9)
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = settings.rate * max(min(1.0, *ramps), 0.01)
+            optimiser.step()
+
+
+def _voxels(cells: Tensor, octants: Tensor) -> Voxels:
+    cells = cells.long()
+    return Voxels.of(pack(cells[:, 1:], cells[:, 0]), octants)
+
+
+def _optimisers(model: Model, settings: OptimiserSettings) -> list[torch.optim.Optimizer]:
+    """Muon for the large matrices, where it needs far fewer steps, and Adam for the rest."""
+    large, small = [], []
+    for weight in model.parameters():
+        suits = settings.name == "muon" and weight.ndim == 2 and weight.numel() > 8192
+        (large if suits else small).append(weight)
+    optimisers: list[torch.optim.Optimizer] = [
+        torch.optim.AdamW(small, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
+    ]
+    if large:
+        decay = settings.weight_decay
+        optimisers.append(
+            torch.optim.Muon(large, weight_decay=decay, adjust_lr_fn="match_rms_adamw")
+        )
+    return optimisers
