@@ -13,11 +13,13 @@ import torch
 
 from amodal.sparse import Grid, Submanifold, backend, cube, pack
 
+DENSE_SIDE = 1024
+
 
 def room(scenes=1):
     """The 5 cm voxels of a turned room's floor, walls and box furniture: about 34,000 a scene."""
     generator = torch.Generator().manual_seed(0)
-    size = torch.tensor([4.8, 3.9, 2.5])
+    size = torch.tensor([4.7, 3.8, 2.5])
     boxes = [(torch.zeros(3), size)]
     for _ in range(6):
         extent = 0.4 + 0.7 * torch.rand(3, generator=generator)
@@ -74,26 +76,34 @@ def spconv_twin(layer, x, grid):
     return lambda: twin(spconv.SparseConvTensor(x, indices, shape, 1)).features
 
 
+def dense_products(dtype):
+    """Square products by torch's BLAS and by oneDNN, since which is faster varies by processor."""
+    square = torch.randn(DENSE_SIDE, DENSE_SIDE).to(dtype)
+    forms = [square, square.to_mkldnn()] if torch.backends.mkldnn.is_available() else [square]
+    return [partial(torch.nn.functional.linear, form, form) for form in forms]
+
+
 @torch.no_grad()
-def on_cpu(threads, repeats):
+def on_cpu(threads, dtype, repeats):
     grid = Grid(room())
     pairs = int((grid.neighbours(grid, cube(-1, 1)) >= 0).sum())
-    print(f"{len(grid):,} voxels, {pairs / len(grid):.1f} neighbours each, float32, times in ms")
+    print(f"{len(grid):,} voxels, {pairs / len(grid):.1f} neighbours each, times in ms")
+    print(f"spconv runs in float32; ours and the dense product in {dtype}")
     print("threads channels  spconv+map  ours+map  speed-up    ours  GFLOP/s   dense  share  error")
-    square = torch.randn(1024, 1024)
-    products = [partial(torch.mm, square, square), partial(square.numpy().dot, square.numpy())]
     for count in threads:
-        torch.set_num_threads(count)
         for channels in (32, 64, 128):
             layer, x = Submanifold(channels, channels), torch.randn(len(grid), channels)
-            peer = spconv_twin(layer, x, grid)
-            jobs = [peer, partial(on_new_grid, layer, x, grid.keys), partial(layer, x, grid)]
-            theirs, with_map, alone, *dense_times = best_times(jobs + products, repeats)
-            rate, dense = 2e-9 * pairs * channels**2 / alone, 2e-9 * 1024**3 / min(dense_times)
+            peer, rows = spconv_twin(layer, x, grid), x.to(dtype)
+            torch.set_num_threads(1)  # spconv's sums race with more threads
+            error = relative_error(layer(rows, grid), peer())
+            torch.set_num_threads(count)
+            jobs = [peer, partial(on_new_grid, layer, rows, grid.keys), partial(layer, rows, grid)]
+            theirs, with_map, alone, *others = best_times(jobs + dense_products(dtype), repeats)
+            rate, dense = 2e-9 * pairs * channels**2 / alone, 2e-9 * DENSE_SIDE**3 / min(others)
             print(
                 f"{count:7} {channels:8} {1e3 * theirs:11.2f} {1e3 * with_map:9.2f} "
                 f"{theirs / with_map:9.1f} {1e3 * alone:7.2f} {rate:8.0f} {dense:7.0f} "
-                f"{rate / dense:6.0%} {relative_error(layer(x, grid), peer()):6.0e}"
+                f"{rate / dense:6.0%} {error:6.0e}"
             )
 
 
@@ -131,9 +141,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32")
     parser.add_argument("--repeats", type=int, default=4)
     options = parser.parse_args()
     if options.device == "cuda":
         on_gpu(options.repeats)
     else:
-        on_cpu(options.threads, options.repeats)
+        on_cpu(options.threads, getattr(torch, options.precision), options.repeats)

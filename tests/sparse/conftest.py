@@ -25,3 +25,10 @@ def device(request):
     name, device = request.param
     with backend(name):
         yield device
+
+
+@pytest.fixture
+def half(request, device):
+    """The type for autocast: bfloat16, except in Triton's interpreter, which cannot multiply it."""
+    interpreted = request.node.callspec.params["device"] == ("triton", "cpu")
+    return torch.float16 if interpreted else torch.bfloat16

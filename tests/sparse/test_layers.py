@@ -91,18 +91,19 @@ def test_many_blocks_of_rows(device):
     check(Submanifold(8, 8, size=2), random_grid(device, share=0.9))
 
 
-@pytest.mark.parametrize("channels", [(32, 16), (64, 64), (64, 96)], ids=str)
-def test_autocast_gives_half_precision_rows(device, channels):
-    half = torch.bfloat16 if device == "cuda" else torch.float16  # the interpreter has no bfloat16
+@pytest.mark.parametrize("channels", [(5, 6), (32, 16), (64, 64), (64, 96)], ids=str)
+def test_autocast_gives_half_precision_rows(device, half, channels):
     check(Submanifold(*channels, size=2), random_grid(device), autocast=half)
 
 
-def test_empty_grids(device):
+@pytest.mark.parametrize("mixed", [False, True])
+def test_empty_grids(device, half, mixed):
+    autocast = half if mixed else None
     empty, grid = random_grid(device, share=0), random_grid(device)
     for kind in (Submanifold, Down, Up):
-        check(kind(5, 7), empty)
-    check(Onto(5, 7, ball(1)), empty, grid)
-    check(Onto(5, 7, ball(1)), grid, empty)
+        check(kind(4, 6), empty, autocast=autocast)
+    check(Onto(4, 6, ball(1)), empty, grid, autocast=autocast)
+    check(Onto(4, 6, ball(1)), grid, empty, autocast=autocast)
 
 
 def test_rows_that_do_not_fit_the_grid_are_refused():

@@ -1,4 +1,4 @@
-"""The CPU back end. It works in float32, and its results do not depend on the thread count."""
+"""The CPU back end. It sums in float32, and its results do not depend on the thread count."""
 
 from typing import NamedTuple
 
@@ -31,8 +31,8 @@ def unique(keys: Tensor) -> Tensor:
 
 
 def dilate(keys: Tensor, steps: Tensor) -> Tensor:
-    if len(keys) == 0:
-        return keys
+    if len(keys) == 0 or len(steps) == 0:
+        return keys[:0]
     columns, step_runs = walks.runs_of(keys.numpy()), walks.runs_of(np.sort(steps.numpy()))
     return torch.from_numpy(walks.dilate_runs(columns, step_runs))
 
@@ -54,13 +54,17 @@ def convolve(
     lists, c_out = pairs.layout(_pair_lists), weight.shape[2]
     columns, width = _columns_and_width(c_out)
     panels = _padded(weight, columns).unflatten(2, (-1, width)).transpose(1, 2)
+    if x.dtype == torch.bfloat16 and products.MULTIPLIES_PAIRS and x.shape[1] % 2 == 0:
+        factors = _paired(x, axis=1), _paired(panels, axis=2)
+    else:
+        factors = _array(x), _array(panels)
     biases = np.zeros((BLOCK_ROWS, columns), np.float32)
     if bias is not None:
         biases[:, :c_out] = _array(bias)
     added = np.empty(0, np.float32) if add is None else _array(_padded(add, columns)).ravel()
     out = torch.empty(len(pairs.target), columns, dtype=torch.float32)
     share(
-        products.convolve, len(lists.spans), out.numpy(), _array(x), _array(panels),
+        products.convolve, len(lists.spans), out.numpy(), *factors,
         biases.ravel(), added, bool(relu), *lists, products.TILE_ROWS[width],
     )  # fmt: skip
     # Autograd forbids changing an output in place if it is a view, even of a whole tensor.
@@ -100,5 +104,11 @@ def _padded(values: Tensor, columns: int) -> Tensor:
     return functional.pad(values, (0, missing)) if missing else values
 
 
-def _array(values: Tensor) -> NDArray[np.float32]:
+def _paired(values: Tensor, axis: int) -> NDArray:
+    """`values` in bfloat16, with each two neighbours along `axis` in one int32."""
+    pairs = values.detach().unflatten(axis, (-1, 2)).movedim(axis + 1, -1)
+    return pairs.bfloat16().contiguous().view(torch.int32).numpy()[..., 0]
+
+
+def _array(values: Tensor) -> NDArray:
     return values.detach().float().contiguous().numpy()

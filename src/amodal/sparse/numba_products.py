@@ -27,8 +27,11 @@ def tiles_for(triple: str, features: str) -> tuple[int, dict[int, int]]:
 
 
 # numba keys its cache by this same description, so a cached kernel always has these tiles.
-_triple, _, _features = cpu_target.target_context.codegen().magic_tuple()
+_triple, _processor, _features = cpu_target.target_context.codegen().magic_tuple()
 LANES, TILE_ROWS = tiles_for(_triple, _features)
+
+# Zen 4 and later multiply a pair of bfloat16 in the time of one float. Others stay in float32.
+MULTIPLIES_PAIRS = _processor.startswith("znver") and "+avx512bf16" in _features.split(",")
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
@@ -69,11 +72,9 @@ class _Emitter:
             with self.builder.if_then(self.builder.icmp_signed("==", width, width.type(columns))):
                 yield rows, columns
 
-    def accumulate(self, sums, width, start, stop, operands):
+    def accumulate(self, sums, width, start, stop, operands, multiply_add):
         """For t from start to stop, with (a, b) = operands(t): sums[r][:width] += *a[r] * b[:]."""
         builder = self.builder
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        fma = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32")
         homes = [self._vectors(pointer, width) for pointer in sums]
         tile = [
             [cgutils.alloca_once_value(builder, builder.load(home, align=4)) for home in row]
@@ -83,9 +84,9 @@ class _Emitter:
             scalars, shared = operands(loop.index)
             vectors = [builder.load(place, align=4) for place in self._vectors(shared, width)]
             for scalar, registers in zip(scalars, tile, strict=True):
-                factor = self._broadcast(builder.load(scalar))
+                factor = self._broadcast(builder.bitcast(builder.load(scalar), ir.FloatType()))
                 for vector, total in zip(vectors, registers, strict=True):
-                    builder.store(builder.call(fma, [factor, vector, builder.load(total)]), total)
+                    builder.store(multiply_add(builder, factor, vector, builder.load(total)), total)
             body = builder.block
         _forbid_unrolling(body.terminator)
         for row, registers in zip(homes, tile, strict=True):
@@ -101,6 +102,22 @@ class _Emitter:
         return self.builder.shuffle_vector(single, single, ir.VectorType(cgutils.int32_t, LANES)(0))
 
 
+def _add_product(builder, a, b, total):
+    return _call(builder, f"llvm.fmuladd.v{LANES}f32", a, b, total)
+
+
+def _add_pair_products(builder, a, b, total):
+    """Each lane of `a` and `b` holds two bfloat16, and both products go into that lane's sum."""
+    words = ir.VectorType(cgutils.int32_t, LANES)
+    a, b = builder.bitcast(a, words), builder.bitcast(b, words)
+    return _call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", total, a, b)
+
+
+def _call(builder, name, *arguments):
+    kind = ir.FunctionType(_VECTOR, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
 def _forbid_unrolling(back_branch):
     """LLVM spills the sums to the stack when it unrolls a tile's loop."""
     module = back_branch.module
@@ -113,6 +130,7 @@ def _forbid_unrolling(back_branch):
 @intrinsic
 def _output_tile(_, out, x, panels, sources, targets, first, stop, panel_row, column, width):
     """out[target, column:][:width] += x[source] @ panels[panel_row:], for a tile of pairs."""
+    multiply_add = _add_pair_products if x.dtype == types.int32 else _add_product
 
     def generate(context, builder, signature, values):
         emit = _Emitter(context, builder, signature, values)
@@ -128,7 +146,7 @@ def _output_tile(_, out, x, panels, sources, targets, first, stop, panel_row, co
                 weights = emit.shifted(panel, builder.mul(channel, channel.type(columns)))
                 return [emit.shifted(row, channel) for row in inputs], weights
 
-            emit.accumulate(sums, columns, c_in.type(0), c_in, operands)
+            emit.accumulate(sums, columns, c_in.type(0), c_in, operands, multiply_add)
 
     return types.void(
         out, x, panels, sources, targets, first, stop, panel_row, column, width
@@ -151,7 +169,7 @@ def _gradient_tile(_, total, x, grad, sources, targets, start, stop, channel, co
                 return [emit.row(x, source, channel) for channel in channels], grads
 
             sums = [emit.row(total, channel, column) for channel in channels]
-            emit.accumulate(sums, columns, start, stop, operands)
+            emit.accumulate(sums, columns, start, stop, operands, _add_product)
 
     return types.void(
         total, x, grad, sources, targets, start, stop, channel, column, width
@@ -174,6 +192,7 @@ def convolve(queue, out, x, panels, biases, add, relu, sources, targets, spans, 
     """A task is one block of `out`. `panels` is (k, c_out / width, c_in, width).
 
     `biases` is the bias repeated for a block's rows, and `add` is like `out` or empty; both flat.
+    `x` and `panels` are float32, or int32 that holds two input channels in bfloat16.
     """
     offsets, panel_count, c_in, width = panels.shape
     flat = out.reshape(-1)
