@@ -66,10 +66,7 @@ class Job:
         best, *samples = (self._trim(mesh) for mesh in meshes)
         estimate = replace(estimate, best=best, samples=tuple(samples))
         run = self._describe(time.perf_counter() - started)
-        # A merged scan is named after all its files.
-        names = {self.source.name, *self.source.name.split(" + ")}
-        inputs = tuple(Path(name).absolute() for name in names)
-        return Result(Record(self.scan, estimate, run, self.source.crs), inputs)
+        return Result(Record(self.scan, estimate, run, self.source.crs), _files_of(self.source))
 
     def _estimate(self, progress: Progress) -> Estimate:
         settings = self.settings
@@ -87,7 +84,7 @@ class Job:
 
         model = settings.model
         if isinstance(model, str | os.PathLike):
-            model = cgca.load_model(model)
+            model = cgca.load_model(Path(model))
         return cgca.estimate(self.scan, **shared, model=model, device=settings.device)
 
     def _trim(self, mesh: Mesh) -> Mesh:
@@ -126,6 +123,13 @@ class Job:
             seconds=round(seconds, 3),
             version=version("amodal"),
         )
+
+
+def _files_of(source: Source) -> tuple[Path, ...]:
+    """A merged scan's name is its parts' names joined by " + ", which a file's name may hold too."""
+    parts = source.name.split(" + ")
+    names = (" + ".join(parts[at : at + span]) for at in range(len(parts)) for span in (1, 2, 3))
+    return tuple({Path(name).absolute() for name in names if os.path.lexists(name)})
 
 
 def _choose_method(settings: Settings, diagonal: float) -> tuple[Literal["cgca", "gpis"], str]:

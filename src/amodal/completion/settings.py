@@ -51,5 +51,6 @@ class Settings:
 
 def _check_number(name: str, value: float, low: float, high: float, whole: bool = False) -> None:
     kind, words = (Integral, "a whole number") if whole else (Real, "a number")
-    if not (isinstance(value, kind) and low <= float(value) <= float(high)):
+    is_number = isinstance(value, kind)
+    if not (is_number and low <= value <= high):
         raise InputError(f"{name} must be {words} from {low:,} to {high:,}, not {value!r}")

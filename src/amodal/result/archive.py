@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 import zstandard
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 from safetensors import SafetensorError
 
 from amodal.errors import InputError
@@ -24,12 +24,10 @@ PER_NODE = ("surface", "inside", "known")
 
 
 class Header(BaseModel):
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-
     format_version: int
     run: Run
     findings: Findings
-    crs: tuple[tuple[int, bytes], ...]
+    crs: list[tuple[int, str]]  # in hexadecimal
     scale: float
     spacing: float
     cell: float
@@ -42,14 +40,14 @@ def write_archive(path: Path, record: Record) -> None:
         format_version=FORMAT_VERSION,
         run=record.run,
         findings=scan.findings,
-        crs=record.crs,
+        crs=[(key, data.hex()) for key, data in record.crs],
         scale=scan.frame.scale,
         spacing=volume.spacing,
         cell=estimate.cell,
         samples=len(estimate.samples),
     )
     arrays = {
-        "header": np.frombuffer(header.model_dump_json().encode(), np.uint8),
+        "header": np.frombuffer(json.dumps(header.model_dump()).encode(), np.uint8),
         "frame.rotation": scan.frame.rotation,
         "frame.origin": scan.frame.origin,
         **{f"scan.{name}": getattr(scan, name) for name in PER_POINT},
@@ -70,9 +68,9 @@ def read_archive(path: Path) -> Record:
         if not 0 <= zstandard.frame_content_size(packed) <= MOST_BYTES:
             raise ValueError(f"it does not unpack to at most {MOST_BYTES >> 30} GiB")
         arrays = safetensors.numpy.load(zstandard.decompress(packed))
-        text = arrays["header"].tobytes()
-        if (version := json.loads(text)["format_version"]) == FORMAT_VERSION:
-            return _record(Header.model_validate_json(text), arrays)
+        header = json.loads(arrays["header"].tobytes())
+        if (version := header["format_version"]) == FORMAT_VERSION:
+            return _record(Header.model_validate(header), arrays)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (zstandard.ZstdError, SafetensorError, KeyError, TypeError, ValueError) as error:
@@ -89,7 +87,8 @@ def _record(header: Header, arrays: dict[str, np.ndarray]) -> Record:
     fields = (arrays[f"volume.{name}"] for name in PER_NODE)
     volume = Volume(arrays["volume.origin"], header.spacing, *fields)
     best, *samples = (_mesh(arrays, f"mesh.{number}") for number in range(1 + header.samples))
-    return Record(scan, Estimate(best, tuple(samples), volume, header.cell), header.run, header.crs)
+    crs = tuple((key, bytes.fromhex(data)) for key, data in header.crs)
+    return Record(scan, Estimate(best, tuple(samples), volume, header.cell), header.run, crs)
 
 
 def _mesh(arrays: dict[str, np.ndarray], name: str) -> Mesh:

@@ -4,47 +4,55 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from amodal.result import raster
-from amodal.result.estimate import Mesh
 from amodal.result.nearest import PointGrid
+from amodal.result.record import Record
 from amodal.result.rendering import Camera, render_each, render_points
 from amodal.result.support import Support
 from amodal.result.surface import GUESS_COLOR
 from amodal.result.viewpoint import choose_viewpoint
+from amodal.scan.cells import group_cells
 
 PANEL = (640, 540)
 CAPTION = 76  # pixels under each panel
 INK, FAINT_INK = (34, 38, 46), (104, 110, 122)
 # From doubt to certainty. Lightness rises throughout, so the order needs no colour vision.
-RAMP = np.array([(128, 24, 72), (208, 56, 56), (246, 136, 48), (248, 208, 104), (214, 240, 222)])
+RAMP = np.array([(128, 24, 72), (208, 56, 56), (246, 136, 48), (248, 208, 104), (226, 246, 240)])
 
 
 def confidence_colors(confidence: np.ndarray) -> np.ndarray:
-    """(n, 3) uint8: dark red at 0, through orange, to pale green at 1."""
+    """(n, 3) uint8: dark red at 0, through orange, to near white at 1."""
     steps = np.linspace(0, 1, len(RAMP))
     return np.stack([np.interp(confidence, steps, band) for band in RAMP.T], 1).astype(np.uint8)
 
 
-def draw_preview(mesh: Mesh, support: Support, tolerance: float) -> Image.Image:
-    """The mesh and the scan that supports it are levelled, and `tolerance` is in metres."""
+def draw_preview(record: Record, support: Support) -> Image.Image:
+    mesh = record.estimate.best
     observed, colors = support.of(mesh.vertices)
     _, normals = raster.normals(mesh.vertices, mesh.faces)
-    view = choose_viewpoint(mesh.vertices, normals, observed)
+    view = choose_viewpoint(mesh.vertices, normals, observed, record.scan.findings.floor)
     shown = view.shows(mesh.vertices)
     faces = mesh.faces[shown[mesh.faces[:, 0]] & shown[mesh.faces[:, 1]] & shown[mesh.faces[:, 2]]]
-    kept = view.shows(support.points)
-    points = support.points[kept]
-    framed = np.concatenate([mesh.vertices[shown], points])
+    kept = np.flatnonzero(view.shows(support.points))
+    framed = np.concatenate([mesh.vertices[shown], support.points[kept]], dtype=np.float32)
     camera = Camera.framing(framed, view.azimuth, view.elevation, PANEL)
 
+    kept = kept[group_cells(support.points[kept], 1.5 / camera.zoom).firsts]  # more would not show
+    points = support.points[kept].astype(np.float32)
     # A point takes its normal from the mesh, and faces the camera where no vertex is near.
-    vertex = PointGrid(mesh.vertices, 2 * support.reach).nearest(points)
-    facing = np.vstack([normals, camera.axes[2]], dtype=np.float32)[vertex]
-    radius = max(0.75 * support.spacing, 1 / camera.zoom)
+    vertex = PointGrid(mesh.vertices, 1.5 * support.reach).nearest(points)
+    facing = np.vstack([normals, camera.axes[2]], dtype=np.float32).take(vertex, axis=0)
+    radii = np.maximum(_radii(points, support.reach), 1.5 / camera.zoom)
     panels = [
-        render_points(points, facing, radius, support.colors[kept], camera),
+        render_points(points, facing, radii, support.colors[kept], camera),
         *render_each(mesh.vertices, faces, [colors, confidence_colors(mesh.confidence)], camera),
     ]
-    return _lay_out(panels, tolerance)
+    return _lay_out(panels, record.run.tolerance)
+
+
+def _radii(points: np.ndarray, reach: float) -> np.ndarray:
+    """Sparse points are drawn larger, up to the area that they count as having observed."""
+    cells = group_cells(points, 3 * reach).labels
+    return np.minimum(4 * reach / np.sqrt(np.bincount(cells)), reach)[cells]
 
 
 def _lay_out(panels: list[Image.Image], tolerance: float) -> Image.Image:

@@ -83,13 +83,13 @@ def render_each(
 def render_points(
     points: np.ndarray,
     normals: np.ndarray,
-    radius: float,
+    radius: float | np.ndarray,
     colors: ArrayLike = SEEN_COLOR,
     camera: Camera | None = None,
 ) -> Image.Image:
-    """Points drawn as small squares across their unit normals, whose signs do not matter."""
+    """Points drawn as squares across their unit normals; `radius` is one length, or one a point."""
     along = np.cross(normals, np.array([0.13, 0.21, 1], np.float32))  # few normals lie along this
-    along *= radius / np.maximum(np.linalg.norm(along, axis=1, keepdims=True), 1e-9)
+    along *= (radius / np.maximum(np.linalg.norm(along, axis=1), 1e-9))[:, None]
     across = np.cross(normals, along)
     corners = np.concatenate([points + along, points + across, points - along, points - across])
     halves = len(points) * np.array([[0, 1, 2], [0, 2, 3]], np.int32)

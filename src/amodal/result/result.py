@@ -78,7 +78,7 @@ class Result:
 
     def preview(self) -> Image.Image:
         """The scan, the best guess and its confidence, side by side."""
-        return draw_preview(self.record.estimate.best, self._support, self.record.run.tolerance)
+        return draw_preview(self.record, self._support)
 
     def save(
         self,

@@ -7,7 +7,7 @@ from amodal.result.nearest import PointGrid
 from amodal.result.surface import GUESS_COLOR, SEEN_COLOR
 
 NEIGHBOURS = 6  # a disc that holds this many points on average is seldom empty by chance
-LONGEST_REACH = 0.05  # metres
+LONGEST_REACH = 0.075  # metres
 PROBES = 1000
 
 
@@ -15,7 +15,7 @@ class Support:
     """A levelled scan, ready to be asked about vertices.
 
     A vertex is observed when a point lies within `reach`: as far as the gaps between the scan's
-    points or the mesh's cell, whichever is more, and at most 5 cm.
+    points or the mesh's cell, whichever is more, and at most 7.5 cm.
     """
 
     def __init__(self, points: np.ndarray, colors: np.ndarray | None, cell: float) -> None:
@@ -24,7 +24,6 @@ class Support:
         tree = KDTree(points, leafsize=64, balanced_tree=False, compact_nodes=False)
         probes = points[:: 1 + len(points) // PROBES]
         gaps = tree.query(probes, k=[min(NEIGHBOURS + 1, len(points))])[0]
-        self.spacing = float(np.median(gaps))
         self.reach = min(max(float(np.quantile(gaps, 0.9)), cell), LONGEST_REACH)
         self._grid = PointGrid(points, self.reach)
         self._palette = np.vstack([self.colors, np.array(GUESS_COLOR, np.uint8)])

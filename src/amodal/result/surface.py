@@ -8,7 +8,7 @@ import numpy as np
 if TYPE_CHECKING:
     import trimesh
 
-SEEN_COLOR = (214, 210, 202)  # for scans that have no colours of their own
+SEEN_COLOR = (220, 215, 205)  # for scans that have no colours of their own
 GUESS_COLOR = (52, 138, 250)  # a blue that few real rooms hold
 
 
