@@ -126,7 +126,7 @@ class Job:
 
 
 def _files_of(source: Source) -> tuple[Path, ...]:
-    """A merged scan's name is its parts' names joined by " + ", which a file's name may hold too."""
+    """A merged scan's name joins its parts' names by " + ", which those may hold too."""
     parts = source.name.split(" + ")
     names = (" + ".join(parts[at : at + span]) for at in range(len(parts)) for span in (1, 2, 3))
     return tuple({Path(name).absolute() for name in names if os.path.lexists(name)})

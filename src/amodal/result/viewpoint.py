@@ -64,8 +64,10 @@ def choose_viewpoint(
 
     square = np.angle((heading**4).sum(), deg=True) / 4  # the walls' heading, up to quarter turns
     square += 90 * np.floor((seen_from - square) / 90)
-    indoors = filled[:, :, heights < top].any(axis=2) & ~walls
-    near = _lies_before(indoors, square, column) | _lies_before(indoors, square + 90, column)
+    # Without its rim, so that a wall is never taken to hide the foot of that same wall.
+    plan = ndimage.binary_fill_holes(ndimage.maximum_filter(filled.any(axis=2), 3))
+    indoors = ndimage.binary_erosion(plan, np.ones((3, 3)), iterations=3) & ~walls
+    near = np.any([_lies_before(indoors, square + turn, column) for turn in (0, 45, 90)], axis=0)
     cut[ndimage.binary_dilation(walls & near, np.ones((3, 3)), mask=walls)] = floor + STUMP
     return Viewpoint(square + 40, 42, corner[:2], column, cut)
 

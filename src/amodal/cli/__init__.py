@@ -1,0 +1,48 @@
+"""The `amodal` command. Its modules import the library only once a command runs."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+import amodal
+from amodal.cli.complete import complete
+from amodal.cli.demo import demo
+from amodal.cli.failures import explain
+from amodal.cli.info import info
+from amodal.cli.text import say
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (demo, complete, info):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"amodal {amodal.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Complete a partial 3D scan, and know which parts are guesses."""
+
+
+def main() -> None:
+    # Being told to stop then cleans up half-written files, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="amodal")
+    except Exception as error:
+        sys.exit(explain(error))

@@ -1,0 +1,36 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from amodal.options import METHODS
+
+
+def option(help: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar)
+
+
+def flag(name: str, help: str) -> Any:
+    return typer.Option(name, help=help)
+
+
+Method = Annotated[
+    str, option("auto takes gpis for scans under half a metre across.", "|".join(METHODS))
+]
+Samples = Annotated[int, option("Plausible completions to draw besides the best guess.", "N")]
+Seed = Annotated[int, option("The same seed gives the same result.", "N")]
+Device = Annotated[str, option("Where cgca runs: auto, cpu, cuda and so on.", "NAME")]
+Overwrite = Annotated[bool, flag("--overwrite", "Replace an earlier result.")]
+Units = Annotated[
+    str, option("m, cm, mm, in, ft or metres per unit. auto: the file's, else metres.", "UNIT")
+]
+Up = Annotated[str, option("+z, -y and the like, or X,Y,Z. auto finds the floor.", "AXIS")]
+Region = Annotated[
+    str | None, option("Only this box: X0,Y0,Z0,X1,Y1,Z1 in the scan's frame.", "BOX")
+]
+Sensor = Annotated[str | None, option("Where the scanner stood, in the scan's frame.", "X,Y,Z")]
+Intrinsics = Annotated[str | None, option("For depth images: FX,FY,CX,CY or a file.", "CAMERA")]
+DepthScale = Annotated[float | None, option("For depth images: units per metre.", "N")]
+Model = Annotated[Path | None, option("cgca weights, in place of the shipped ones.", "FILE")]

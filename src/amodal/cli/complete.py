@@ -1,0 +1,76 @@
+"""`amodal complete`."""
+
+from pathlib import Path
+from typing import Annotated, cast
+
+import typer
+
+from amodal import options
+from amodal.cli import arguments
+from amodal.cli.arguments import flag, option
+from amodal.errors import InputError
+
+
+def complete(
+    scans: Annotated[
+        list[Path],
+        typer.Argument(metavar="SCAN", help="Clouds, meshes, depth images or folders of them."),
+    ],
+    output: Annotated[
+        str,
+        option(
+            "A folder, or a name like chair.glb for the best guess alone.", "DIR", "-o", "--output"
+        ),
+    ],
+    method: arguments.Method = "auto",
+    samples: arguments.Samples = 5,
+    seed: arguments.Seed = 0,
+    model: arguments.Model = None,
+    device: arguments.Device = "auto",
+    units: arguments.Units = "auto",
+    up: arguments.Up = "auto",
+    sensor: arguments.Sensor = None,
+    intrinsics: arguments.Intrinsics = None,
+    depth_scale: arguments.DepthScale = None,
+    merge: Annotated[bool, flag("--merge", "The scans show one place, in one frame.")] = False,
+    each: Annotated[bool, flag("--each", "Complete each scan into a folder of its own.")] = False,
+    tolerance: Annotated[
+        float | None, option("Metres from the truth that count as right.  [default: 0.05]", "M")
+    ] = None,
+    region: arguments.Region = None,
+    min_confidence: Annotated[float, option("Leave out surface less likely than this.", "P")] = 0,
+    max_faces: Annotated[int | None, option("Decimate each mesh to this many faces.", "N")] = None,
+    format: Annotated[
+        str | None, option("Of a folder's meshes.  [default: ply]", "|".join(options.FORMATS))
+    ] = None,
+    overwrite: arguments.Overwrite = False,
+) -> None:
+    """Complete a scan, and save meshes, a preview and a report."""
+    if merge and each:
+        raise InputError("give --merge or --each, not both")
+    if len(scans) > 1 and not (merge or each):
+        raise InputError(
+            f"{len(scans)} scans were given: add --merge if they show one place in one frame, "
+            "or --each to complete them one by one"
+        )
+    from amodal.cli.running import Output, complete_each, complete_scan, reader
+    from amodal.completion.settings import Settings
+
+    settings = Settings(
+        method=cast(options.Method, method.lower()),
+        samples=samples,
+        seed=seed,
+        units=units,
+        up=up,
+        model=model,
+        device=device,
+        tolerance=tolerance,
+        region=region,
+        min_confidence=min_confidence,
+        max_faces=max_faces,
+    )
+    read = reader(intrinsics, depth_scale, sensor, region)
+    to = Output(output, cast(options.Format | None, format and format.lower()), overwrite, scans)
+    if each:
+        raise typer.Exit(complete_each(scans, read, settings, to))
+    complete_scan(lambda: read(scans), settings, to)

@@ -1,0 +1,25 @@
+"""What the command says, and exits with, when something goes wrong."""
+
+import traceback
+
+from amodal.cli.text import note
+from amodal.errors import InputError
+
+FAILURE, BAD_INPUT = 1, 2
+
+
+def explain(error: Exception) -> int:
+    """Print the cause and return the exit status. Only a fault of ours gets a traceback."""
+    match error:
+        case InputError():
+            note(f"error: {error}")
+            return BAD_INPUT
+        case OSError(filename=str(name), strerror=str(cause)):
+            note(f"error: {name}: {cause}")
+        case OSError():
+            note(f"error: {error}")
+        case MemoryError():
+            note("error: out of memory; try fewer --samples, or a part of the scan with --region")
+        case _:
+            traceback.print_exception(error)
+    return FAILURE
