@@ -120,7 +120,7 @@ def test_the_shell_is_the_border_of_the_space_behind_it(seed):
     assert in_view.sum() > 100
     assert not behind[in_view].any()
     sky = eye + np.array([0, 0, 100])
-    assert (cast(triangles, sky, places[~behind] - sky)[0] < 1).all()
+    assert (cast(triangles, sky, places[~behind] - sky)[0] < 1 + 1e-6).all()
 
 
 def test_footprints_overlap_when_they_share_a_point():

@@ -28,11 +28,13 @@ def any_stretch(rng: np.random.Generator) -> np.ndarray:
 
 def furnish(room: Room, pick: Pick, count: int, lived_in: bool, rng: np.random.Generator) -> None:
     """Stand up to `count` pieces apart from each other. `lived_in` also arranges and clutters."""
+    wishes = [any_category(ROOM_SHARES, rng) for _ in range(2 * count)]
+    # Large pieces go first, or they would seldom find room.
+    wishes[:count] = sorted(wishes[:count], key=lambda name: name not in ("sofa", "bed"))
     placed = 0
-    for _ in range(3 * count):
+    for category in ["table", *wishes] if lived_in else wishes:
         if placed >= count:
             break
-        category = "table" if lived_in and not placed else any_category(ROOM_SHARES, rng)
         model, stretch = pick(category), any_stretch(rng)
         dining = lived_in and model.category == "table" and 0.62 < model.size[2] < 1.15
         on_wall = rng.random() < (0.5 if not lived_in else 0.3 if dining else 0.7)
@@ -110,7 +112,7 @@ def _find_place(
     room: Room, size: np.ndarray, on_wall: bool, tidy: bool, rng: np.random.Generator
 ) -> Footprint | None:
     width, depth, height = size.tolist()
-    for _ in range(8 if height < room.height else 0):
+    for _ in range(14 if height < room.height else 0):
         if on_wall and room.walls:
             wall, gap = room.any_wall(rng), rng.uniform(0, 0.12)
             quarter = 0 if tidy and rng.random() < 0.85 else int(rng.integers(4))
