@@ -86,7 +86,7 @@ def bed(r: Dice) -> Soup:
     ]
     style = r.pick("padded", "padded", "panel", "panel", "metal", "slats", "planks")
     if r.odds(0.9):
-        parts.append(move(_board(r, style, wide, low, top + r(0.25, 0.8)), y=long / 2))
+        parts.append(move(_board(r, style, wide, low, top + r.skewed(0.15, 0.8)), y=long / 2))
     if r.odds(0.35):
         parts.append(move(_board(r, style, wide, low, top + r(-0.05, 0.3)), y=-long / 2))
     if r.odds(0.06):

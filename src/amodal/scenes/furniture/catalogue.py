@@ -4,23 +4,34 @@ from collections.abc import Callable
 
 import numpy as np
 
-from . import beds, chairs, clutter, fixtures, lamps, sofas, storage, tables
+from . import beds, chairs, clutter, fixtures, lamps, padded_chairs, sofas, storage, tables
 from .dice import Dice
 from .kit import Soup
 
 RECIPES: dict[str, dict[Callable[[Dice], Soup], float]] = {
     "chair": {
         chairs.framed: 30,
-        chairs.moulded: 13,
-        chairs.tub: 12,
-        chairs.office: 12,
-        chairs.parsons: 9,
-        chairs.lounger: 7,
-        sofas.armchair: 16,
-        chairs.stool: 3,
+        padded_chairs.moulded: 13,
+        padded_chairs.tub: 10,
+        padded_chairs.office: 10,
+        padded_chairs.parsons: 9,
+        padded_chairs.lounger: 7,
+        sofas.armchair: 14,
+        sofas.recliner: 2.5,
+        sofas.club_chair: 4,
+        chairs.spindled: 7,
+        chairs.folding: 2.5,
+        chairs.stool: 7,
     },
     "table": {tables.oblong: 6, tables.circular: 2.7, tables.desk: 1.3},
-    "sofa": {sofas.sofa: 15, sofas.sectional: 2, sofas.futon: 1.5, sofas.ottoman: 1.5},
+    "sofa": {
+        sofas.sofa: 15,
+        sofas.sectional: 2,
+        sofas.futon: 1.5,
+        padded_chairs.chaise: 0.7,
+        sofas.curved_sofa: 2,
+        sofas.ottoman: 1.5,
+    },
     "storage": {
         storage.cabinet: 11,
         storage.bookcase: 5,
@@ -43,6 +54,8 @@ RECIPES: dict[str, dict[Callable[[Dice], Soup], float]] = {
         fixtures.cart: 3,
         fixtures.ladder: 2,
         fixtures.piano: 1.5,
+        fixtures.fireplace: 1.5,
+        fixtures.crate: 2.5,
         fixtures.screen: 3,
         fixtures.suitcase: 2,
         fixtures.machine: 10,
@@ -76,7 +89,7 @@ def make(category: str, rng: np.random.Generator) -> np.ndarray:
     overlap, and their winding is arbitrary. Every triangle has an area.
     """
     r = Dice(rng)
-    soup = r.weighted(RECIPES[category])(r)
+    soup = r.weighted(RECIPES[category])(r) * r(0.95, 1.05)
     coordinates = np.ascontiguousarray(soup.reshape(-1, 3).T)
     low, high = coordinates.min(1), coordinates.max(1)
     soup = (soup - [*(low + high)[:2] / 2, low[2]]).astype(np.float32)

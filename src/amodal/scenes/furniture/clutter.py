@@ -1,5 +1,6 @@
 """Small things that stand on tables, and the vessels and plants that also stand on floors."""
 
+from itertools import pairwise
 from math import pi
 
 import numpy as np
@@ -103,10 +104,7 @@ def laptop(r: Dice) -> Soup:
 
 def books(r: Dice) -> Soup:
     heights = np.cumsum([0] + [r(0.015, 0.05) for _ in range(r.count(1, 7))])
-    pile = [
-        box(r(0.19, 0.29), r(0.13, 0.21), z0, z1)
-        for z0, z1 in zip(heights, heights[1:], strict=False)
-    ]
+    pile = [box(r(0.19, 0.29), r(0.13, 0.21), z0, z1) for z0, z1 in pairwise(heights)]
     if len(pile) > 3 and r.odds(0.4):  # stood in a row
         return join(*(move(book, -book[..., X].min())[..., [Z, Y, X]] for book in pile))
     return join(*(turn(book, Z, r(-0.2, 0.2)) for book in pile))

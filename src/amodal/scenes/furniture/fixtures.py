@@ -244,3 +244,24 @@ def machine(r: Dice) -> Soup:
         if part[..., Z].min() > 0:
             parts.append(mirror(part) if symmetric else part)
     return join(*parts)
+
+
+def fireplace(r: Dice) -> Soup:
+    w, d, h = r(0.9, 1.6), r(0.25, 0.45), r(0.9, 1.25)
+    jamb = w * r(0.14, 0.26)
+    surround = join(
+        mirror(box(jamb, d, 0, h, (w - jamb) / 2)),
+        box(w, d, h * r(0.6, 0.8), h),
+        box(w, 0.04, 0, h, 0, d / 2 - 0.02),
+    )
+    hearth = box(w + 0.06, d + 0.14, 0, r(0.03, 0.12), 0, -0.07)
+    return join(surround, hearth, box(w + 0.12, d + 0.06, h, h + r(0.03, 0.08), 0, -0.03))
+
+
+def crate(r: Dice) -> Soup:
+    """A slatted box, or a chest bound with battens."""
+    w, d, h, count = r(0.4, 1.1), r(0.3, 0.7), r(0.25, 0.75), r.count(2, 5)
+    slat = h / count * r(0.3, 0.85)
+    boards = repeat(rails(w, d, 0, slat, 0.015), Z, np.linspace(0, h - slat, count))
+    core = box(w - 0.02, d - 0.02, 0, r.pick(0.015, h))
+    return join(boards, core, corners(box(0.04, 0.04, 0, h, w / 2 - 0.025, d / 2 - 0.025)))

@@ -100,7 +100,7 @@ def _cushion_template() -> tuple[np.ndarray, np.ndarray]:
 
 
 _CORE, _ROUNDING = _cushion_template()
-_DOME = _CORE * (0, 0, 1) * (1 - np.abs(_CORE[..., :2]).max(-1, keepdims=True) ** 2)
+_DOME = _CORE * (0, 0, 1) * (1 - np.abs(_CORE[..., :2]) ** 2.5).prod(-1, keepdims=True)
 
 
 def cushion(w: float, d: float, z0: float, z1: float, edge: float, puff: float = 0) -> Soup:
@@ -164,7 +164,7 @@ def bend(path: ArrayLike, reach: float) -> np.ndarray:
     steps *= np.minimum(0.48, reach / (np.sqrt((steps * steps).sum(1, keepdims=True)) + 1e-9))
     t = np.array([0, 1 / 3, 2 / 3, 1])[:, None]
     curves = path[1:-1, None] - (1 - t) ** 2 * steps[:-1, None] + t**2 * steps[1:, None]
-    return np.concatenate([path[:1], curves.reshape(-1, 3), path[-1:]])
+    return np.concatenate([path[:1], curves.reshape(-1, path.shape[1]), path[-1:]])
 
 
 def shell(x: ArrayLike, y: ArrayLike, z: ArrayLike, thickness: float) -> Soup:
@@ -174,13 +174,14 @@ def shell(x: ArrayLike, y: ArrayLike, z: ArrayLike, thickness: float) -> Soup:
     normal = np.cross(along, across)
     for vectors in (along, across, normal):
         vectors *= thickness / 2 / (np.sqrt((vectors * vectors).sum(-1, keepdims=True)) + 1e-12)
-    left, right = (grid - across / 2)[:, :1], (grid + across / 2)[:, -1:]
-
-    def loops(middle: np.ndarray, offset: np.ndarray) -> np.ndarray:
-        return np.concatenate([left, middle + offset, right, (middle - offset)[:, ::-1]], 1)
-
-    seam = loops(grid + along / 2 * np.linspace(-1, 1, len(grid))[:, None, None], 0 * normal)
-    return skin(np.concatenate([seam[:1], loops(grid, normal), seam[-1:]]), False)
+    left, right = (grid - across * 0.7)[:, :1], (grid + across * 0.7)[:, -1:]
+    middle = np.concatenate([left, grid, right], 1)
+    offset = np.concatenate([normal[:, :1] * 0.55, normal, normal[:, -1:] * 0.55], 1)
+    first, last = along[[0, -1]][:, None, [0, *range(grid.shape[1]), -1]] * 0.7
+    middle = np.concatenate([*[middle[:1] - first] * 2, middle, *[middle[-1:] + last] * 2])
+    rim = np.array([0, 0.55])[:, None, None]  # the outermost loops are pressed shut
+    offset = np.concatenate([offset[0] * rim, offset, offset[-1] * rim[::-1]])
+    return skin(np.concatenate([middle + offset, (middle - offset)[:, ::-1]], 1), False)
 
 
 def join(*parts: Soup) -> Soup:

@@ -11,16 +11,16 @@ def _shade(r: Dice, radius: float) -> Soup:
     style = r.weighted({"drum": 4, "cone": 4, "dome": 2, "globe": 1, "bowl": 0.7})
     if style == "globe":
         return ball(radius * 0.8, (0, 0, radius * 0.6))
-    h = radius * r(0.9, 1.7)
-    girths = {
+    h, top = radius * r(0.9, 1.7), r(0.4, 0.85)
+    shapes: dict[str, list[float]] = {
         "drum": [1, 1, 1],
-        "cone": np.linspace(1, r(0.4, 0.85), 3),
+        "cone": [1, (1 + top) / 2, top],
         "dome": [1, 0.82, 0.2],
         "bowl": [0.15, 0.7, 1],
-    }[style]
+    }
     outer = np.stack(
         [
-            np.multiply(girths, radius),
+            np.multiply(shapes[style], radius),
             np.array([-0.5, 0, 0.4]) * h * (0.7 if style in ("dome", "bowl") else 1),
         ],
         1,

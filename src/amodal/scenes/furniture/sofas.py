@@ -1,5 +1,7 @@
 """Upholstered seating: armchairs, sofas, sectionals and ottomans."""
 
+import numpy as np
+
 from . import supports
 from .dice import Dice
 from .kit import (
@@ -13,10 +15,13 @@ from .kit import (
     cushion,
     join,
     lathe,
+    loft,
     mirror,
     move,
     pad,
     repeat,
+    rounded,
+    shell,
     spread,
     tube,
     turn,
@@ -30,7 +35,9 @@ def pillow(r: Dice, w: float, h: float) -> Soup:
 
 def _arm(r: Dice, t: float, d: float, low: float, top: float, edge: float) -> Soup:
     """The arm on the +x side, centred on the origin in plan."""
-    style = r.weighted({"square": 5, "rolled": 2.5, "sloped": 2, "flared": 2, "frame": 1})
+    style = r.weighted(
+        {"square": 5, "rolled": 2.5, "sloped": 2, "flared": 2, "round": 1.5, "frame": 3 * (t < 0.1)}
+    )
     if style == "frame":
         x = 0.012 - t / 2
         path = [
@@ -40,6 +47,11 @@ def _arm(r: Dice, t: float, d: float, low: float, top: float, edge: float) -> So
             (x, d / 2 - 0.08, low),
         ]
         return tube(bend(path, r(0.02, 0.1)), 0.016, 4, r(1, 2))
+    if style == "round":  # seen from the side, the front falls away in a curve
+        side = bend([(-d / 2, low), (-d / 2, top), (d / 2, top)], r(0.1, 0.3))
+        outline = np.concatenate([side, [(d / 2, low)]]) - [0, (low + top) / 2]
+        profile = [(0.94, -t / 2), (1, -t / 4), (1, t / 4), (0.94, t / 2)]
+        return move(loft(outline, profile)[..., [Z, X, Y]], z=(low + top) / 2)
     arm = cushion(t, d, low, top, edge * r(1, 2))
     rise = (arm[..., Z] - low) / (top - low)
     if style == "rolled":
@@ -58,18 +70,18 @@ def _upholstered(
 ) -> Soup:
     """Seats of width `each` side by side, with a back that rises to `tall`."""
     w, h, edge = seats * each, r(0.39, 0.48), r.skewed(0.015, 0.07)
-    low = r.weighted({r(0.015, 0.06): 3, r(0.08, 0.18): 4, r(0.18, 0.26): 2})
+    low = r.weighted({r(0.0, 0.06): 4, r(0.08, 0.18): 4, r(0.18, 0.26): 1.5})
     deck = max(h - r(0.1, 0.18), low + 0.05)
-    t, arm = r(0.08, 0.2), r.skewed(0.06, 0.26 if seats > 1 else 0.2) * r.odds(0.88)
+    t, arm = r(0.08, 0.2), r.skewed(0.07, 0.3 if seats > 1 else 0.26) * (wings or r.odds(0.92))
     lean, outer = r.maybe(0.7, 0.03, 0.2), w + 2 * arm
-    back = pad(outer - r.pick(0, 2 * arm, 0.02), t, tall - low, edge * 1.5)
+    back = pad(outer - r.pick(0, 1.6 * arm, 0.02), t, tall - low, edge * 1.5)
     back[..., Y] += back[..., Z] * lean
-    back[..., Z] *= 1 + r.maybe(0.25, 0.03, 0.14) * (1 - (2 * back[..., X] / outer) ** 2)
+    back[..., Z] *= 1 + r.maybe(0.2, 0.02, 0.09) * (1 - (2 * back[..., X] / outer) ** 2)
     parts = [
-        cushion(w + arm, d - 0.02, low, deck, min(edge, 0.025)),
+        cushion(w + 1.6 * arm, d - 0.02, low, deck, min(edge, 0.025)),
         move(back, 0, (d - t) / 2, low),
     ]
-    parts.append(supports.feet(r, outer - arm * 0.4 - 0.02, d - 0.04, low + 0.015))
+    parts.append(supports.feet(r, w + 1.6 * arm - 0.02, d - 0.04, low + 0.015))
     pieces = seats if r.odds(0.75) else 1
     at, puff = spread(w, pieces), r(0.003, 0.025)
     seat = cushion(w / pieces, d - t, deck - 0.01, h, edge * 1.2, puff)
@@ -81,7 +93,7 @@ def _upholstered(
         parts.append(repeat(move(turn(loose, X, -slope), 0, face - thick * 0.45, h - 0.02), X, at))
         face -= thick
     if arm:
-        top, short = min(tall, h + r(0.1, 0.3)), r.maybe(0.3, 0.03, 0.14)
+        top, short = min(tall, h + r(0.1, 0.3)), r.maybe(0.2, 0.03, 0.14)
         parts.append(
             mirror(move(_arm(r, arm, d - short, low, top, edge), (w + arm) / 2, short / 2))
         )
@@ -92,7 +104,7 @@ def _upholstered(
     if seats > 1 and r.odds(0.3):
         length, x = r(0.5, 0.85), r.pick(-1, 1) * (w - each) / 2
         chaise = join(
-            cushion(each, length + 0.1, low, deck, 0.02),
+            cushion(each, length + 0.14, low, deck, 0.02),
             cushion(each, length + 0.1, deck - 0.01, h, edge * 1.2, puff),
             supports.feet(r, each, length, low + 0.015),
         )
@@ -111,11 +123,11 @@ def _upholstered(
 def armchair(r: Dice) -> Soup:
     high = r.odds(0.35)
     tall = r(0.92, 1.12) if high else r(0.66, 0.9)
-    return _upholstered(r, 1, r(0.46, 0.66), r(0.62, 0.92), tall, high and r.odds(0.55))
+    return _upholstered(r, 1, r(0.48, 0.7), r(0.66, 0.96), tall, high and r.odds(0.55))
 
 
 def sofa(r: Dice) -> Soup:
-    return _upholstered(r, r.pick(2, 2, 2, 3, 3, 3, 4), r(0.52, 0.76), r(0.75, 1.02), r(0.62, 0.92))
+    return _upholstered(r, r.pick(2, 2, 2, 3, 3, 3, 4), r(0.55, 0.8), r(0.75, 1.02), r(0.64, 0.96))
 
 
 def sectional(r: Dice) -> Soup:
@@ -177,3 +189,61 @@ def ottoman(r: Dice) -> Soup:
     return join(
         cushion(long, w, low, h, edge, 0.008), supports.feet(r, long - edge, w - edge, low + 0.02)
     )
+
+
+def _wrapped(r: Dice, w: float) -> Soup:
+    """Back and arms as one padded wall, perhaps with a rolled top, around a deep seat."""
+    d, h, low, t = r(0.65, 0.88), r(0.4, 0.47), r.skewed(0.02, 0.2), r(0.08, 0.2)
+    x, y, corner = (w - t) / 2, (d - t) / 2, r(0.12, 0.4)
+    half = bend([(0, y), (x, y), (x, -y)], corner * 1.5)
+    half = np.insert(half, -1, (half[-2] + half[-1]) / 2, 0)
+    plan = np.concatenate([half[:0:-1] * [-1, 1], half])
+    arm = h + r(0.14, 0.3)
+    rim = arm + r.maybe(0.7, 0.05, 0.35) * ((plan[:, Y] / y + 1) / 2) ** r(1, 4) - t / 2
+    v = np.linspace(0, 1, 4)[:, None]
+    flare = r.maybe(0.7, 0.02, 0.1) * v**2
+    wall = plan[:, X] * (1 + flare / x), plan[:, Y] + flare * (plan[:, Y] / y + 1) / 2
+    parts = [shell(*wall, low + t / 2 + (rim - low - t / 2) * v, t)]
+    if r.odds(0.4):
+        parts.append(tube(np.stack([wall[X][-1], wall[Y][-1], rim], 1), t / 2 + r(0.01, 0.035), 10))
+    count, deck = max(1, round(w / r(0.7, 1.5))), h - r(0.08, 0.15)
+    seat = move(
+        cushion((w - t * 1.5) / count, d - t, deck - 0.01, h, 0.05, r(0.005, 0.025)), y=-t / 2
+    )
+    parts += [
+        loft(rounded(w - t, d - t / 2, corner / 2), [(1, low), (1, deck)]),
+        repeat(seat, X, spread(w - t * 1.5, count)),
+    ]
+    return join(*parts, supports.feet(r, w - t - corner / 4, d - t, low + 0.02))
+
+
+def club_chair(r: Dice) -> Soup:
+    return _wrapped(r, r(0.68, 1))
+
+
+def curved_sofa(r: Dice) -> Soup:
+    return _wrapped(r, r(1.25, 2.3))
+
+
+def recliner(r: Dice) -> Soup:
+    """Overstuffed, with a high back in rolls and perhaps its foot rest out."""
+    w, d, h, arm = r(0.5, 0.62), r(0.75, 0.9), r(0.44, 0.52), r(0.12, 0.22)
+    rolls, tall = r.count(1, 3), r(0.55, 0.72)
+    back = repeat(
+        pad(w + arm * r(0, 1.2), r(0.16, 0.24), tall / rolls + 0.07, 0.08, 0.015),
+        Z,
+        np.arange(rolls) * tall / rolls,
+    )
+    parts = [
+        box(w + arm, d - 0.08, 0, 0.1),
+        cushion(w + 0.02, d, 0.05, h, 0.07, 0.01),
+        move(turn(back, X, -r(0.15, 0.5)), 0, d / 2 - 0.16, h - 0.12),
+        mirror(move(_arm(r, arm, d, 0.04, h + r(0.12, 0.2), 0.04), (w + arm) / 2)),
+    ]
+    if r.odds(0.25):
+        parts.append(
+            move(
+                turn(cushion(w, 0.45, -0.05, 0.05, 0.04), X, r(0, 0.6)), 0, -d / 2 - 0.15, h - 0.18
+            )
+        )
+    return join(*parts)

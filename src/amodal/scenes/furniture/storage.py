@@ -27,7 +27,8 @@ def front(r: Dice, w: float, z0: float, z1: float, kind: Literal["doors", "drawe
 
 def contents(r: Dice, w: float, d: float, h: float) -> Soup:
     """Runs of books, piles and boxes on a shelf at z = 0."""
-    parts, x = [], -w / 2 + r.maybe(0.5, 0, w / 2)
+    parts: list[Soup] = []
+    x = -w / 2 + r.maybe(0.5, 0, w / 2)
     while x < w / 2 - 0.06 and len(parts) < 6:
         wide, deep = min(r.skewed(0.04, 0.35), w / 2 - x), min(r(0.14, 0.3), d * 0.9)
         tall = min(r(0.17, 0.31) if r.odds(0.8) else r(0.03, 0.12), h * 0.9)
@@ -39,11 +40,7 @@ def contents(r: Dice, w: float, d: float, h: float) -> Soup:
 def _carcass(r: Dice, w: float, d: float, h: float, closed: float) -> Soup:
     """A grid of bays, each shut at the odds `closed`, standing on z = 0."""
     if closed == 1:
-        split = (
-            h * r.pick(0, 1, r(0.15, 0.35) if h > 1.3 else r(0.65, 0.8))
-            if h < 1.3
-            else h * r.maybe(0.4, 0.15, 0.35)
-        )
+        split = h * (r.maybe(0.4, 0.15, 0.35) if h > 1.3 else r.pick(0, 1, r(0.65, 0.8)))
         kinds: list[Literal["doors", "drawers"]] = (
             ["drawers", "doors"] if h > 1.3 else ["doors", "drawers"]
         )
@@ -103,7 +100,7 @@ def cabinet(r: Dice) -> Soup:
 
 
 def bookcase(r: Dice) -> Soup:
-    return _cabinet(r, r.skewed(0.4, 1.8), r(0.24, 0.42), r(0.7, 2.15), r.maybe(0.35, 0.2, 0.4))
+    return _cabinet(r, r.skewed(0.3, 1.8), r(0.24, 0.45), r(0.7, 2.15), r.maybe(0.35, 0.2, 0.4))
 
 
 def rack(r: Dice) -> Soup:
@@ -136,7 +133,7 @@ def hutch(r: Dice) -> Soup:
 
 
 def counter(r: Dice) -> Soup:
-    w, d, h, t = r(0.8, 2.8), r(0.56, 0.64), r(0.86, 0.94), r(0.025, 0.05)
+    w, d, h, t = r.skewed(0.4, 2.8), r(0.56, 0.64), r(0.86, 0.94), r(0.025, 0.05)
     parts = [box(w, d - 0.06, 0, 0.1, 0, 0.03), move(_carcass(r, w, d, h - t - 0.1, 1), z=0.1)]
     parts.append(box(w + 0.02, d + 0.03, h - t, h, 0, -0.015))
     if r.odds(0.4):

@@ -23,6 +23,7 @@ from .kit import (
     mirror,
     move,
     radial,
+    rails,
     repeat,
     rod,
     slab,
@@ -33,9 +34,14 @@ from .kit import (
 
 
 def leg(r: Dice, top: Point, foot: Point, radius: float) -> Soup:
-    """One leg, square, round, tapered or turned, cut level at both ends."""
+    """One leg, square, round, tapered, turned or curved, cut level at both ends."""
     sides = r.pick(4, 4, 8, 8)
-    if radius > 0.018 and r.odds(0.15):
+    if radius > 0.018 and r.odds(0.06):  # cabriole: out at the knee, in at the ankle
+        profile = np.array([(0.8, 0), (0.5, 0.12), (0.55, 0.3), (0.9, 0.6), (1.25, 0.85), (1, 1)])
+        part = loft(circle(8) * radius, profile)
+        sway = np.interp(part[..., 2:], profile[:, 1], [0.4, -0.2, -0.3, 0.3, 0.7, 0]) * radius
+        part[..., :2] += sway * np.sign(top[:2])
+    elif radius > 0.018 and r.odds(0.15):
         heights = [0, 0.06, 0.14, 0.4, 0.62, 0.72, 0.8, 1]
         girths = [0.5, r(0.5, 0.9), 0.55, r(0.7, 1), r(0.9, 1.25), 0.6, 1, 1]
         part = lathe(np.stack([np.multiply(girths, radius), heights], 1), 8)
@@ -62,7 +68,8 @@ def four_legs(r: Dice, w: float, d: float, h: float, radius: float, braced: floa
     style = r.weighted({"H": 3, "box": 3, "ends": 1.5, "back": 1, "cross": 1})
     if style == "cross":
         return join(legs, mirror(rod((-x, -y, z), (x, y, z), girth, sides)))
-    return join(legs, ends, repeat(rail, Y, {"H": [0], "box": [-y, y], "back": [y]}.get(style, [])))
+    places: dict[str, list[float]] = {"H": [0], "box": [-y, y], "back": [y], "ends": []}
+    return join(legs, ends, repeat(rail, Y, places[style]))
 
 
 def round_legs(r: Dice, reach: float, h: float, radius: float, count: int, top: float) -> Soup:
@@ -184,3 +191,23 @@ def feet(r: Dice, w: float, d: float, h: float) -> Soup:
     if w > 1.5 and r.odds(0.35):
         return join(legs, repeat(disc(radius * 0.8, 0, h, 6), Y, spread(d * 1.6, 2)))
     return legs
+
+
+def bent_legs(r: Dice, w: float, d: float, h: float) -> Soup:
+    """Four lengths of tube that run out from under the middle and turn down."""
+    radius, out = r(0.008, 0.014), r(0.01, 0.05)
+    x, y, z = w / 2, d / 2, h - radius
+    start = r.pick((0, 0, z), (0, y - out, z), (x - out, 0, z))
+    path = bend([start, (x - out, y - out, z), (x + out / 2, y + out, 0)], r(0.04, 0.1))
+    legs = corners(tube(path, radius), rod((0, 0, z), start, radius, 6))
+    if h < 0.55:
+        return legs
+    return join(legs, rails(w, d + out * 0.8, h * 0.35, h * 0.35 + 0.016, 0.016))
+
+
+def lattice(r: Dice, radius: float, h: float) -> Soup:
+    """A round cage of wires between two hoops, upright, twisted or in a zigzag."""
+    count, low, wire = r.count(4, 12), radius * r(0.6, 1.05), r(0.004, 0.009)
+    twist = r.pick(0, 1, 2) * pi / count
+    wires = mirror(rod((0, radius, h), (low * np.sin(twist), low * np.cos(twist), 0), wire, 5))
+    return join(radial(wires, count), hoop(low, 0, wire * 1.3), hoop(radius, h, wire * 1.3))

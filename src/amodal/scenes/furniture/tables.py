@@ -37,7 +37,7 @@ def _top(r: Dice, outline: np.ndarray, h: float, t: float) -> Soup:
 
 def _joined_legs(r: Dice, w: float, d: float, h: float) -> Soup:
     """Straight legs tied by an apron, perhaps with drawers in it and shelves below."""
-    radius = r.skewed(0.015, 0.025 + 0.03 * min(d, 1))
+    radius = r(0.014, 0.022 + 0.035 * min(d, 1))
     x, y, drop = w / 2 - radius, d / 2 - radius, min(r(0.04, 0.12), h / 4)
     parts = [corners(supports.leg(r, (x, y, h), (x, y, 0), radius))]
     if d < 0.75 and r.odds(0.35):
@@ -68,6 +68,7 @@ def _frame(r: Dice, w: float, d: float, h: float) -> Soup:
         {
             "joined": 8,
             "legs": 4,
+            "bent": 0.5,
             "cage": 3,
             "sled": 1.5,
             "hairpin": 0.8,
@@ -99,9 +100,12 @@ def _frame(r: Dice, w: float, d: float, h: float) -> Soup:
             box(w, d, z, z + 0.02), box(w, 0.02, h * r(0.4, 0.8), h, 0, r.pick(0, d * 0.4)), join()
         )
         return join(mirror(box(t, d, 0, h, (w - t) / 2)), tie)
-    frame = {"cage": supports.cage, "hairpin": supports.hairpins, "trestle": supports.trestle}[
-        style
-    ]
+    frame = {
+        "bent": supports.bent_legs,
+        "cage": supports.cage,
+        "hairpin": supports.hairpins,
+        "trestle": supports.trestle,
+    }[style]
     if style == "cage" and (d < 0.55 or h < 0.6) and r.odds(0.5):
         z = h * r(0.15, 0.5)
         return join(frame(r, w, d, h), box(w, d, z, z + 0.02))
@@ -112,17 +116,17 @@ def oblong(r: Dice) -> Soup:
     side = r(0.33, 0.65)
     w, d, h = r.weighted(
         {
-            (r(1.1, 2.3), r(0.72, 1.05), r(0.71, 0.78)): 4,  # dining
+            (r(1.1, 2.4), r(0.72, 1.12), r(0.71, 0.78)): 5,  # dining
             (side + 0.4, side + 0.4, r.pick(0.74, 0.76, 0.45, r(0.88, 1.08))): 1.5,  # café, bar
-            (r(0.8, 1.4), r(0.45, 0.75), r(0.32, 0.5)): 3,  # coffee
+            (r(0.8, 1.4), r(0.45, 0.85), r(0.32, 0.5)): 3,  # coffee
             (side * r(1, 1.3), side, r(0.42, 0.68)): 2.5,  # side
             (r(0.8, 1.6), r(0.28, 0.48), r(0.72, 0.9)): 1.2,  # console
             (r(0.9, 1.7), r(0.5, 0.8), r(0.72, 0.77)): 2,  # writing
         }
     )
     t, corner = r.skewed(0.015, 0.08 if r.odds(0.3) else 0.045), r.maybe(0.3, 0.015, 0.1)
-    over_y = r.maybe(0.65, 0.02, 0.18 * d) + corner * 0.6
-    over_x = over_y + r.maybe(0.3, 0, 0.2 * w)
+    over_y = r.maybe(0.7, 0.02, 0.18 * d) + corner * 0.6
+    over_x = over_y + r.maybe(0.4, 0, 0.2 * w) * (over_y > 0)
     outline = rounded(w, d, corner)
     if w > 1.3 * d and r.odds(0.13):
         outline = r.pick(circle(32) * (w / 2, d / 2), rounded(w, d, d / 2))
@@ -146,7 +150,7 @@ def circular(r: Dice) -> Soup:
     )
     t, girth = r.skewed(0.012, 0.05), r(0.009, 0.016 + 0.035 * radius)
     parts = [_top(r, circle(r.weighted({32: 15, 6: 1, 8: 0.5})) * radius, h, t)]
-    style = r.weighted({"pedestal": 4, "splayed": 4, "straight": 3, "drum": 1.5})
+    style = r.weighted({"pedestal": 4, "splayed": 4, "straight": 3, "drum": 1.5, "wire": 1})
     if style == "pedestal":
         parts.append(supports.pedestal(r, max(0.14, radius * r(0.5, 0.7)), h - t))
     elif style == "splayed":
@@ -155,6 +159,8 @@ def circular(r: Dice) -> Soup:
                 r, radius * r(0.8, 1.02), h - t, girth, r.pick(3, 4), radius * r(0.4, 0.75)
             )
         )
+    elif style == "wire":
+        parts.append(supports.lattice(r, radius * (r(0.75, 0.95) if h < 0.7 else 0.6), h - t))
     elif style == "drum":
         girths = r.pick(
             (1, 1, 1), (r(0.6, 0.9), r(0.2, 0.5), 0.7), (0.75, 0.6, 0.45), (0.7, 1, 0.85)
@@ -197,7 +203,7 @@ def desk(r: Dice) -> Soup:
     )
     drawers = join(move(drawers, w / 2 - over - wide / 2), legs)
     end = r.pick(legs, box(r(0.018, 0.04), inner, 0, under, x))
-    other_end = r.weighted({0: 4, 1: 1}) and w > 1.3
+    other_end = w > 1.25 and r.odds(0.35)
     parts = [
         box(w, d, under, h),
         drawers if r.odds(0.75) else end,
