@@ -28,7 +28,11 @@ def device(request):
 
 
 @pytest.fixture
-def half(request, device):
+def interpreted(request, device):
+    return request.node.callspec.params["device"] == ("triton", "cpu")
+
+
+@pytest.fixture
+def half(interpreted):
     """The type for autocast: bfloat16, except in Triton's interpreter, which cannot multiply it."""
-    interpreted = request.node.callspec.params["device"] == ("triton", "cpu")
     return torch.float16 if interpreted else torch.bfloat16

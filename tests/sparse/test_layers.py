@@ -72,7 +72,9 @@ def check(layer, grid, other=None, fused=True, autocast=None):
     [(Submanifold, size) for size in (1, 3, 5, 7)]
     + [(kind, size) for kind in (Down, Up) for size in (2, 3, 5)],
 )
-def test_layers_match_dense_convolution(device, kind, size):
+def test_layers_match_dense_convolution(device, interpreted, kind, size):
+    if interpreted and size > 3:
+        pytest.skip("Slow in Triton's interpreter; runs on a GPU")
     check(kind(5, 7, size), random_grid(device, 0.15 if size < 5 else 0.05))
 
 

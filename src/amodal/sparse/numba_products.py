@@ -87,6 +87,7 @@ class _Emitter:
                 factor = self._broadcast(builder.bitcast(builder.load(scalar), ir.FloatType()))
                 for vector, total in zip(vectors, registers, strict=True):
                     builder.store(multiply_add(builder, factor, vector, builder.load(total)), total)
+                _finish_first(builder, [builder.load(total) for total in registers])
             body = builder.block
         _forbid_unrolling(body.terminator)
         for row, registers in zip(homes, tile, strict=True):
@@ -116,6 +117,13 @@ def _add_pair_products(builder, a, b, total):
 def _call(builder, name, *arguments):
     kind = ir.FunctionType(_VECTOR, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _finish_first(builder, sums):
+    """An empty barrier, or LLVM loads every row's factor at once and runs out of x86 registers."""
+    if _triple.startswith("x86"):
+        kind = ir.FunctionType(ir.VoidType(), [_VECTOR] * len(sums))
+        builder.asm(kind, "", "v," * len(sums) + "~{memory}", sums, side_effect=True)
 
 
 def _forbid_unrolling(back_branch):
