@@ -182,6 +182,6 @@ def chaise(r: Dice) -> Soup:
     head = (0, 0.35 + long * np.sin(lean), h + long * np.cos(lean))
     spine = bend([(0, -r(0.7, 0.9), h), (0, -0.25, h + knee), (0, 0.35, h), head], 0.15)
     sheet = shell(np.linspace(-w, w, 3) / 2, spine[:, Y, None], spine[:, Z, None], t)
-    frame = join(rails(w, 1.2, h - 0.05, h), supports.feet(r, w, 1.2, h - 0.04))
+    frame = join(box(w, 1.2, h - 0.05, h), supports.feet(r, w, 1.2, h - 0.04))
     props = mirror(box(0.025, 0.03, h - 0.04, h + knee * 0.8, w / 2 - 0.013, -0.25))
     return join(sheet, props, move(frame, y=-0.12))
