@@ -12,22 +12,20 @@ FEATURES = 8 * 5
 _COUNT_CAP = 32  # denser scans all look alike
 
 
-@numba.njit(cache=True, nogil=True)
 def summarise(points: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The (n, 3) cells that the boolean grid `chosen` marks, in order, and their (n, 8, 4) octants.
 
     `points` are in voxels from the grid's corner, and must lie in chosen cells.
     """
+    marked = np.flatnonzero(chosen)
     rows = np.empty(chosen.shape, np.int32)
-    cells = np.empty((chosen.sum(), 3), np.int16)
-    count = 0
-    for i in range(chosen.shape[0]):
-        for j in range(chosen.shape[1]):
-            for k in range(chosen.shape[2]):
-                if chosen[i, j, k]:
-                    rows[i, j, k] = count
-                    cells[count, 0], cells[count, 1], cells[count, 2] = i, j, k
-                    count += 1
+    rows.ravel()[marked] = np.arange(len(marked))
+    cells = np.stack(np.unravel_index(marked, chosen.shape), 1).astype(np.int32)
+    return cells, _octants(points, rows, len(marked))
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _octants(points: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
     sums = np.zeros((count, 8, 4), np.float32)
     for point in range(len(points)):
         x, y, z = 2 * points[point, 0], 2 * points[point, 1], 2 * points[point, 2]
@@ -43,9 +41,10 @@ def summarise(points: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.nd
             held = sums[row, octant, 0]
             if held:
                 octants[row, octant, 0] = min(held, _COUNT_CAP)
+                scale = 255 / held
                 for axis in range(1, 4):
-                    octants[row, octant, axis] = int(255 * sums[row, octant, axis] / held + 0.5)
-    return cells, octants
+                    octants[row, octant, axis] = int(scale * sums[row, octant, axis] + 0.5)
+    return octants
 
 
 @numba.njit(cache=True, nogil=True)

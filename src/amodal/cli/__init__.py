@@ -12,6 +12,7 @@ from amodal.cli.demo import demo
 from amodal.cli.failures import explain
 from amodal.cli.info import info
 from amodal.cli.text import say
+from amodal.cli.train import train
 
 app = typer.Typer(
     add_completion=False,
@@ -20,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, complete, info):
+for command in (demo, complete, info, train):
     app.command()(command)
 
 

@@ -41,9 +41,7 @@ def run(
         if now - reported > _REPORT_SECONDS or budget.spent(trainer.step) >= 1:
             means = {name: torch.stack(losses).mean() for name, losses in recent.items()}
             if not all(mean.isfinite() for mean in means.values()):
-                raise RuntimeError(
-                    f"training diverged by step {trainer.step}: lower optimiser.rate"
-                )
+                raise RuntimeError(f"training diverged by step {trainer.step}: lower the rates")
             report(
                 Report(trainer.step, spent, {name: float(means[name]) for name in sorted(means)})
             )

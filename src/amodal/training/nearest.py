@@ -6,28 +6,34 @@ import numpy as np
 from amodal.cgca.planner import NEAR_DISTANCES
 
 _SQUARES = tuple(distance**2 for distance in NEAR_DISTANCES)
+_AROUND = np.indices((3, 3, 3), np.float32).reshape(3, 27) - 1
 _SLACK = 0.4  # voxels: about the spacing of the true points
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, fastmath=True)
 def nearness(cells: np.ndarray, octants: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
     """For each voxel, how many of NEAR_DISTANCES reach from its centre to an octant's mean."""
     near = np.zeros(shape, np.uint8)
+    squares = np.empty(27, np.float32)
     for row in range(len(cells)):
-        i, j, k = cells[row, 0], cells[row, 1], cells[row, 2]
+        squares[:] = 9
         for octant in range(8):
-            if not octants[row, octant, 0]:
-                continue
-            x = ((octant >> 2) - 1 + octants[row, octant, 1] / 255) / 2
-            y = ((octant >> 1 & 1) - 1 + octants[row, octant, 2] / 255) / 2
-            z = ((octant & 1) - 1 + octants[row, octant, 3] / 255) / 2
-            for a in range(-1, 2):
-                for b in range(-1, 2):
-                    for c in range(-1, 2):
-                        square = (x - a) ** 2 + (y - b) ** 2 + (z - c) ** 2
-                        count = (square < _SQUARES[0]) + (square < _SQUARES[1])
-                        count += square < _SQUARES[2]
-                        near[i + a, j + b, k + c] = max(near[i + a, j + b, k + c], count)
+            if octants[row, octant, 0]:
+                x = np.float32(((octant >> 2) - 1 + octants[row, octant, 1] / 255) / 2)
+                y = np.float32(((octant >> 1 & 1) - 1 + octants[row, octant, 2] / 255) / 2)
+                z = np.float32(((octant & 1) - 1 + octants[row, octant, 3] / 255) / 2)
+                for n in range(27):
+                    a, b, c = x - _AROUND[0, n], y - _AROUND[1, n], z - _AROUND[2, n]
+                    squares[n] = min(squares[n], a * a + b * b + c * c)
+        for n in range(27):
+            i, j, k = (
+                cells[row, 0] + n // 9 - 1,
+                cells[row, 1] + n // 3 % 3 - 1,
+                cells[row, 2] + n % 3 - 1,
+            )
+            square = squares[n]
+            count = (square < _SQUARES[0]) + (square < _SQUARES[1]) + (square < _SQUARES[2])
+            near[i, j, k] = max(near[i, j, k], count)
     return near
 
 

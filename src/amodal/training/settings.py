@@ -35,15 +35,16 @@ class LossSettings(Settings):
 
 class BufferSettings(Settings):
     cohorts: PositiveInt = 6  # batches of running chains
+    every: PositiveInt = 1  # updates of the planner for each step of a cohort
     coverage: float = Field(0.95, gt=0, le=1)
     linger: NonNegativeInt = 10  # steps that a chain runs on after it reaches that coverage
     oldest: PositiveInt = 5  # the step at which a chain retires in any case
 
 
 class OptimiserSettings(Settings):
-    name: Literal["muon", "adam"] = "muon"
-    rate: PositiveFloat = 1.5e-3
-    weight_decay: NonNegativeFloat = 0.03
+    adam_rate: PositiveFloat = 2e-3
+    muon_rate: NonNegativeFloat = 1e-3  # for the large matrices; 0 leaves them to Adam too
+    weight_decay: NonNegativeFloat = 0.05  # Muon's
     clip: PositiveFloat = 0.5
     warm_up: float = Field(0.02, ge=0, le=1)  # shares of the budget
     cool_down: float = Field(0.6, ge=0, le=1)

@@ -12,6 +12,7 @@ from amodal.training import buffer, losses
 from amodal.training.batches import Batch
 from amodal.training.buffer import Cohort
 from amodal.training.examples import SEEN_EMPTY
+from amodal.training.muon import Muon
 from amodal.training.settings import OptimiserSettings, TrainingSettings
 
 
@@ -30,7 +31,8 @@ class Trainer:
         on_gpu = batch.labels.is_cuda
         # The chains go first: they wait on the device, which must not be busy with the planner.
         with torch.autocast("cuda", torch.bfloat16, enabled=on_gpu):
-            found = self._advance_chains(noise.branch(0)) if self.cohorts else {}
+            due = self.cohorts and self.step % settings.buffer.every == 0
+            found = self._advance_chains(noise.branch(0)) if due else {}
             plan = None
             if model.planner:
                 plan = model.planner(scan, seen_empty)
@@ -83,7 +85,7 @@ class Trainer:
         ramps = spent / max(settings.warm_up, 1e-9), (1 - spent) / max(settings.cool_down, 1e-9)
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
-                group["lr"] = settings.rate * max(min(1.0, *ramps), 0.01)
+                group["lr"] = optimiser.defaults["lr"] * max(min(1.0, *ramps), 0.01)
             optimiser.step()
 
 
@@ -96,14 +98,11 @@ def _optimisers(model: Model, settings: OptimiserSettings) -> list[torch.optim.O
     """Muon for the large matrices, where it needs far fewer steps, and Adam for the rest."""
     large, small = [], []
     for weight in model.parameters():
-        suits = settings.name == "muon" and weight.ndim == 2 and weight.numel() > 8192
+        suits = settings.muon_rate and weight.ndim == 2 and weight.numel() > 8192
         (large if suits else small).append(weight)
     optimisers: list[torch.optim.Optimizer] = [
-        torch.optim.AdamW(small, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
+        torch.optim.Adam(small, settings.adam_rate, betas=(0.9, 0.98), fused=True)
     ]
     if large:
-        decay = settings.weight_decay
-        optimisers.append(
-            torch.optim.Muon(large, weight_decay=decay, adjust_lr_fn="match_rms_adamw")
-        )
+        optimisers.append(Muon(large, settings.muon_rate, settings.weight_decay))
     return optimisers

@@ -1,0 +1,115 @@
+"""From a folder of meshes to a model file."""
+
+import os
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+
+from amodal.cgca.device import choose_device
+from amodal.cgca.model import Model
+from amodal.cgca.model_file import load_model, save_model, shipped_model
+from amodal.cgca.settings import ModelSettings
+from amodal.errors import InputError
+from amodal.scenes import Library, find_meshes
+from amodal.training import batches, loop
+from amodal.training.checkpoint import Budget, load_checkpoint, save_checkpoint
+from amodal.training.settings import DataSettings, TrainingSettings
+from amodal.training.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class Run:
+    trainer: Trainer
+    budget: Budget
+    library: Library
+    output: Path
+
+    @staticmethod
+    def new(
+        data: Path,
+        output: Path,
+        budget: Budget,
+        settings: TrainingSettings,
+        start: str | None = None,
+        seed: int = 0,
+        device: str = "auto",
+        overwrite: bool = False,
+    ) -> "Run":
+        """`start` is a model file or "none". By default it is the shipped model, if that fits."""
+        _check_output(output, overwrite)
+        place, model = choose_device(device), first_model(settings.model, start, seed)
+        library = _library(data, settings.data, seed)  # it forks, so it comes before CUDA starts
+        return Run(Trainer(model.to(place), settings, seed), budget, library, output)
+
+    @staticmethod
+    def resumed(data: Path, output: Path, budget: Budget | None, device: str = "auto") -> "Run":
+        """Go on from the checkpoint. A new budget counts what has been spent already."""
+        trainer, old = load_checkpoint(_checkpoint_of(output), choose_device(device))
+        budget = replace(budget or old, seconds_used=old.seconds_used)
+        return Run(trainer, budget, _library(data, trainer.settings.data, trainer.seed), output)
+
+    def train(self, report: Callable[[loop.Report], None]) -> None:
+        """Spend the budget, then write the model and the last checkpoint."""
+        trainer, checkpoint = self.trainer, _checkpoint_of(self.output)
+        settings, device = trainer.settings, next(trainer.model.parameters()).device
+        stream = batches.stream(
+            self.library, settings.data, settings.model.voxel, trainer.seed, trainer.step, device
+        )
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+            loop.run(trainer, stream, self.budget, checkpoint, report)
+        save_checkpoint(trainer, self.budget, checkpoint)
+        save_model(trainer.model, self.output)
+
+
+def first_model(settings: ModelSettings, start: str | None, seed: int) -> Model:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        model = Model(settings)
+    if start == "none":
+        return model
+    earlier = shipped_model() if start is None else load_model(start)
+    if earlier.settings.voxel == settings.voxel and _sizes(earlier) == _sizes(model):
+        model.load_state_dict(earlier.state_dict())
+    elif start is not None:
+        raise InputError(f"{start}: its sizes are not those of the settings")
+    return model
+
+
+def _sizes(model: Model) -> dict[str, torch.Size]:
+    return {name: value.shape for name, value in model.state_dict().items()}
+
+
+def split_meshes(folder: Path, held_out: float) -> tuple[list[Path], list[Path]]:
+    """The meshes to learn from, and those kept back. A name always falls on the same side."""
+    meshes = find_meshes(folder)
+    if not meshes:
+        raise InputError(f"{folder}: it holds no meshes")
+    kept_back = [path for path in meshes if zlib.crc32(os.fsencode(path.name)) < held_out * 2**32]
+    return sorted(set(meshes) - set(kept_back)), kept_back
+
+
+def _library(data: Path, settings: DataSettings, seed: int) -> Library:
+    meshes, _ = split_meshes(data, settings.held_out)
+    library = Library.build(meshes, settings.generated_pieces, seed)
+    if meshes and len(library.skipped) == len(meshes):
+        raise InputError(f"{data}: none of its meshes is usable; {library.skipped[0]}")
+    return library
+
+
+def _checkpoint_of(output: Path) -> Path:
+    return output.with_name(output.name + ".checkpoint")
+
+
+def _check_output(output: Path, overwrite: bool) -> None:
+    """Refuse now what would otherwise fail, or destroy something, after hours of work."""
+    if output.is_dir():
+        raise InputError(f"{output}: it is a folder; name the model file")
+    for path in (output, _checkpoint_of(output)):
+        if path.exists() and not overwrite:
+            raise InputError(f"{path} exists; give --resume, --overwrite or another name")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(output.parent, os.W_OK):
+        raise InputError(f"{output.parent}: no permission to write there")
