@@ -33,3 +33,4 @@ class Estimate:
     samples: tuple[Mesh, ...]
     volume: Volume
     cell: float  # the finest detail that the meshes can hold
+    notes: tuple[str, ...] = ()  # what the method repaired or left out, for the user

@@ -1,0 +1,72 @@
+"""The posterior from one dense Cholesky factor: cubic time, quadratic memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from amodal.gpis.kernels import JITTER, Form, covariances, weighted_slopes, weighted_sums
+from amodal.gpis.solver import batches, in_parallel
+
+BATCH = 2048
+
+
+def lower_factor(matrix: np.ndarray, noise: np.ndarray | float, prior: float) -> np.ndarray:
+    """The Cholesky factor of `matrix` + diag(`noise`), which overwrites it.
+
+    Noise below the rounding error of a prior with variance `prior` is raised to it, so that
+    repeated points and zero noise still have an answer.
+    """
+    rounding = JITTER * prior * max(1.0, len(matrix) / 400)
+    matrix[np.diag_indices_from(matrix)] += np.maximum(noise, rounding)
+    return linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+
+
+@dataclass(frozen=True)
+class ExactInterpolant:
+    form: Form
+    points: np.ndarray
+    weights: np.ndarray  # (sets, n)
+
+    def values(self, at: np.ndarray, sets: slice) -> np.ndarray:
+        def sums(part: np.ndarray) -> np.ndarray:
+            return weighted_sums(self.form, part, self.points, self.weights[sets])
+
+        return np.concatenate(in_parallel(sums, batches(at, BATCH)))
+
+    def gradient(self, at: np.ndarray) -> np.ndarray:
+        def slopes(part: np.ndarray) -> np.ndarray:
+            return weighted_slopes(self.form, part, self.points, self.weights[0])
+
+        return np.concatenate(in_parallel(slopes, batches(at, BATCH)))
+
+
+class ExactSolver:
+    joint_limit = 5000
+
+    def __init__(self, form: Form, points: np.ndarray, noise_variance: np.ndarray) -> None:
+        self.form, self.points = form, points
+        self.lower = lower_factor(covariances(form, points, points), noise_variance, form.variance)
+
+    def interpolant(self, values: np.ndarray) -> ExactInterpolant:
+        weights = linalg.cho_solve((self.lower, True), values.T, check_finite=False)
+        return ExactInterpolant(self.form, self.points, np.ascontiguousarray(weights.T))
+
+    def variance(self, at: np.ndarray) -> np.ndarray:
+        explained = [np.square(self._whitened(part)).sum(0) for part in batches(at, BATCH)]
+        return self.form.variance - np.concatenate(explained)
+
+    def covariance(self, at: np.ndarray) -> np.ndarray:
+        whitened = self._whitened(at)
+        return covariances(self.form, at, at) - whitened.T @ whitened
+
+    def misfit(self, values: np.ndarray) -> tuple[float, float]:
+        """The two terms of -2 log likelihood that vary: the quadratic form and the determinant."""
+        whitened = linalg.solve_triangular(self.lower, values, lower=True, check_finite=False)
+        return float(whitened @ whitened), float(2 * np.log(self.lower.diagonal()).sum())
+
+    def _whitened(self, at: np.ndarray) -> np.ndarray:
+        cross = covariances(self.form, at, self.points).T
+        return linalg.solve_triangular(
+            self.lower, cross, lower=True, overwrite_b=True, check_finite=False
+        )

@@ -1,0 +1,62 @@
+"""From a bare scan to sites with normals that face open air."""
+
+import numpy as np
+
+from amodal.gpis.orientation import orient
+from amodal.gpis.sites import Sites, choose_cell, gather, require_area, strays, sums, tree_of
+from amodal.scan.normals import fit_planes
+
+NEIGHBOURS = 12
+
+
+def oriented_sites(
+    points: np.ndarray, normals: np.ndarray | None, sensors: np.ndarray | None
+) -> tuple[Sites, float, list[str]]:
+    """Sites, their spacing, and notes on what was repaired. NaN marks what is unknown."""
+    require_area(points)
+    cell, notes = choose_cell(points), []
+    labels = gather(points, cell)
+    stray = strays(sums(labels, points) / np.bincount(labels)[:, None])
+    kept = ~stray[labels]
+    if stray.any():
+        notes.append(f"{(~kept).sum():,} stray points, far from all others, were left out.")
+        require_area(points[kept])
+    points, labels = points[kept], (np.cumsum(~stray) - 1)[labels[kept]]
+    given = _unit(np.zeros_like(points) if normals is None else normals[kept])
+    to_sensor = _unit(np.zeros_like(points) if sensors is None else sensors[kept] - points)
+
+    weights = np.bincount(labels)
+    centres = sums(labels, points) / weights[:, None]
+    count = min(NEIGHBOURS, len(centres))
+    nearest = tree_of(centres).query(centres, np.arange(count) + 1, workers=-1)[1]
+    estimated, spread = fit_planes(centres, nearest)
+    flatness = 1 - spread[:, 0] / spread[:, 1].clip(1e-300)
+
+    # A file's normals are better than estimates, whichever way they face.
+    leader = np.zeros_like(centres)
+    leader[labels[given.any(1)]] = given[given.any(1)]
+    aligned = given * np.sign(np.einsum("nk,nk->n", given, leader[labels]))[:, None]
+    stated = leader.any(1)
+    estimated[stated], flatness[stated] = _unit(sums(labels, aligned))[stated], 1.0
+
+    hints = _unit(sums(labels, to_sensor)), _unit(sums(labels, given))
+    facing = orient(centres, estimated, nearest, flatness, *hints)
+    if normals is not None:
+        notes += _repairs(given, facing[labels])
+    return Sites(centres, facing, weights), cell, notes
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    """Unit vectors, and zero for those with no direction."""
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    usable = np.isfinite(lengths) & (lengths > 0)
+    return np.divide(vectors, lengths, out=np.zeros(vectors.shape), where=usable)
+
+
+def _repairs(given: np.ndarray, used: np.ndarray) -> list[str]:
+    notes = []
+    if missing := (~given.any(1)).sum():
+        notes.append(f"{missing:,} zero or missing normals were estimated from their neighbours.")
+    if flipped := (np.einsum("nk,nk->n", given, used) < -0.5).sum():
+        notes.append(f"{flipped:,} normals faced the wrong way and were flipped.")
+    return notes

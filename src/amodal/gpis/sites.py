@@ -1,0 +1,111 @@
+"""Evenly spread sites that stand for a scan's points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from amodal.errors import InputError
+from amodal.gpis.kernels import compiled
+
+FEWEST_POINTS = 10
+MOST_CELLS = 120_000  # that the scan may fill; bounds the time and the size of the meshes
+STRAY = 15  # a point is stray when its neighbours are this many times farther than is usual
+FLAT = 0.985  # mean cosine between the normals of sites that merge
+
+
+@dataclass(frozen=True)
+class Sites:
+    points: np.ndarray  # (m, 3)
+    normals: np.ndarray  # (m, 3) unit, towards open air
+    weights: np.ndarray  # (m,) how many scan points each stands for
+
+
+def tree_of(points: np.ndarray) -> KDTree:
+    return KDTree(points, leafsize=24, balanced_tree=False, compact_nodes=False)
+
+
+def sums(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The sum of `rows` (n, 3) for each label."""
+    return np.stack([np.bincount(labels, column) for column in rows.T], axis=1)
+
+
+def require_area(points: np.ndarray) -> None:
+    if len(points) < FEWEST_POINTS:
+        raise InputError(
+            f"the scan has too few distinct points for a surface: {len(points)}, "
+            f"where GPIS needs {FEWEST_POINTS}"
+        )
+    spread = np.linalg.eigvalsh(np.cov(points.T))
+    if spread[1] <= 1e-10 * spread[2]:
+        raise InputError("the scan's points lie on one line (collinear), so they span no surface")
+
+
+def choose_cell(points: np.ndarray) -> float:
+    """The spacing of the points, or more where that would make too many cells."""
+    probes = points[np.random.default_rng(0).integers(len(points), size=2000)]
+    eighth = tree_of(points).query(probes, [9])[0]
+    cell = float(np.median(eighth)) * np.sqrt(np.pi / 8)
+    # Far finer than this, double precision no longer tells neighbours apart under one kernel.
+    cell = max(cell, float(np.linalg.norm(np.ptp(probes, axis=0))) / 5000)
+    while (filled := _voxels(points, cell).max() + 1) > MOST_CELLS:
+        cell *= max(1.1, np.sqrt(filled / MOST_CELLS))
+    return cell
+
+
+def gather(points: np.ndarray, cell: float) -> np.ndarray:
+    """Label the points by site, with sites about `cell` apart."""
+    voxel = _voxels(points, cell / 2.5)
+    centres = sums(voxel, points) / np.bincount(voxel)[:, None]
+    return _groups(centres, 0.8 * cell)[voxel]
+
+
+def strays(points: np.ndarray) -> np.ndarray:
+    """Which sites are far from all but a few others."""
+    reach = tree_of(points).query(points, [min(6, len(points))], workers=-1)[0][:, 0]
+    return reach > STRAY * np.median(reach)
+
+
+def merge_flat(sites: Sites, cell: float) -> Sites:
+    """Stand for each wide, flat group of sites with one, which spares most of a room's."""
+    labels = _groups(sites.points, 3 * cell)
+    counts = np.bincount(labels)
+    centres = sums(labels, sites.points) / counts[:, None]
+    normals = sums(labels, sites.normals) / counts[:, None]
+    agreement = np.linalg.norm(normals, axis=1)
+    normals /= agreement.clip(1e-9)[:, None]
+    offsets = sites.points - centres[labels]
+    heights = np.bincount(labels, np.einsum("nk,nk->n", offsets, normals[labels]) ** 2) / counts
+    merged = (agreement > FLAT) & (counts >= 4) & (heights < (cell / 3) ** 2)
+    # The centre of a curved group lies under the surface by half of this.
+    sag = np.bincount(labels, np.einsum("nk,nk->n", offsets, sites.normals)) / counts
+    centres += sag[:, None] / 2 * normals
+    alone = ~merged[labels]
+    return Sites(
+        np.r_[sites.points[alone], centres[merged]],
+        np.r_[sites.normals[alone], normals[merged]],
+        np.r_[sites.weights[alone], np.bincount(labels, sites.weights)[merged]],
+    )
+
+
+def _voxels(points: np.ndarray, side: float) -> np.ndarray:
+    """Labels from 0 up, shared by the points of a cube."""
+    cells = np.floor((points - np.median(points[::16], axis=0)) / side)
+    keys = cells.clip(-(2**20), 2**20 - 1).astype(np.int64) @ [1 << 42, 1 << 21, 1]
+    return np.unique(keys, return_inverse=True)[1]
+
+
+def _groups(points: np.ndarray, radius: float) -> np.ndarray:
+    """Label each point by the nearest of a subset in which no two are within `radius`."""
+    pairs = tree_of(points).query_pairs(radius, output_type="ndarray")
+    chosen = _spread(pairs[np.argsort(pairs[:, 0], kind="stable")], len(points))
+    return tree_of(points[chosen]).query(points, workers=-1)[1]
+
+
+@compiled
+def _spread(pairs: np.ndarray, count: int) -> np.ndarray:
+    chosen = np.ones(count, np.bool_)
+    for first, second in pairs:
+        if chosen[first]:
+            chosen[second] = False
+    return chosen
