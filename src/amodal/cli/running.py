@@ -35,11 +35,11 @@ def reader(
     def read_merged(paths: Sequence[Path]) -> Scan:
         # Cutting while reading spares a huge scan's detail, but one of several may miss the box.
         box = region if len(paths) == 1 else None
-        scans = [
+        scans = (
             read(path, intrinsics=intrinsics, depth_scale=depth_scale, sensor=sensor, region=box)
             for path in paths
-        ]
-        return scans[0] if len(scans) == 1 else merge(scans)
+        )
+        return next(scans) if len(paths) == 1 else merge(scans)
 
     return read_merged
 

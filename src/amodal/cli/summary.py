@@ -65,7 +65,8 @@ def describe_result(report: dict[str, Any]) -> list[str]:
     best, scale = report["best"], report["metres_per_unit"]
     guessed = best["guessed_m2"] / best["area_m2"]
     detail = f"{best['faces']:,} faces in cells of {_length(report['cell'] * scale)}"
-    lines = [row("Result", f"{detail}, {report['samples']} samples, {report['seconds']:.1f} s")]
+    lines = [row("Note", note) for note in report["notes"]]
+    lines.append(row("Result", f"{detail}, {report['samples']} samples, {report['seconds']:.1f} s"))
     if (confidence := best["guessed_confidence"]) is not None:
         tolerance = _length(report["tolerance"] * scale)
         trust = f"expect {confidence:.0%} of that within {tolerance} of the truth"

@@ -32,6 +32,7 @@ class Header(BaseModel):
     spacing: float
     cell: float
     samples: int
+    notes: tuple[str, ...]
 
 
 def write_archive(path: Path, record: Record) -> None:
@@ -45,6 +46,7 @@ def write_archive(path: Path, record: Record) -> None:
         spacing=volume.spacing,
         cell=estimate.cell,
         samples=len(estimate.samples),
+        notes=estimate.notes,
     )
     arrays = {
         "header": np.frombuffer(json.dumps(header.model_dump()).encode(), np.uint8),
@@ -88,7 +90,8 @@ def _record(header: Header, arrays: dict[str, np.ndarray]) -> Record:
     volume = Volume(arrays["volume.origin"], header.spacing, *fields)
     best, *samples = (_mesh(arrays, f"mesh.{number}") for number in range(1 + header.samples))
     crs = tuple((key, bytes.fromhex(data)) for key, data in header.crs)
-    return Record(scan, Estimate(best, tuple(samples), volume, header.cell), header.run, crs)
+    estimate = Estimate(best, tuple(samples), volume, header.cell, header.notes)
+    return Record(scan, estimate, header.run, crs)
 
 
 def _mesh(arrays: dict[str, np.ndarray], name: str) -> Mesh:

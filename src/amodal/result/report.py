@@ -23,6 +23,7 @@ def make_report(record: Record, observed: np.ndarray) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         **run,
         "samples": len(estimate.samples),
+        "notes": estimate.notes,
         "tolerance": run["tolerance"] / frame.scale,
         "cell": estimate.cell / frame.scale,
         "metres_per_unit": frame.scale,
