@@ -37,6 +37,23 @@ def add_fixtures(room: Room, rng: np.random.Generator) -> None:
         _curtain(room, rng)
 
 
+def overhead(room: Room, rng: np.random.Generator) -> np.ndarray:
+    """The triangles of a ceiling's beams, ducts and lights."""
+    fixtures = Room(room.height, [], [])
+    for _ in range(rng.integers(1, 5)):
+        wall, drop = room.any_wall(rng), rng.uniform(0.05, 0.4)
+        if rng.random() < 0.4:  # from wall to wall, hard against the ceiling
+            gap = rng.uniform(0, 2) if rng.integers(2) else 0
+            footprint = wall.footprint(wall.length / 2, wall.length, rng.uniform(0.1, 0.6), gap)
+            fixtures.add_box(footprint.prism(room.height - drop, room.height), ("top",))
+        else:
+            sides = rng.uniform([0.15, 0.1], [1.4, 0.6]).tolist()
+            footprint = Footprint(*room.any_spot(rng), *sides, wall.heading)
+            bottom = room.height - drop
+            fixtures.add_box(footprint.prism(bottom, bottom + drop * rng.uniform(0.2, 1)))
+    return fixtures.shell()
+
+
 def blank_stretch(room: Room, width: float, rng: np.random.Generator) -> tuple[Wall, float] | None:
     """A wall, and the middle of a stretch of it that has no opening."""
     for _ in range(4):

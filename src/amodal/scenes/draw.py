@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from amodal.errors import InputError
 from amodal.scenes import surveys
-from amodal.scenes.architecture import add_fixtures, box_room, draw_room
+from amodal.scenes.architecture import add_fixtures, box_room, draw_room, overhead
 from amodal.scenes.furnishing import Pick, any_category, any_stretch, furnish, put
 from amodal.scenes.library import Library
 from amodal.scenes.motion import motion, tilt
@@ -90,7 +90,7 @@ def draw_scene(
         scan = scan.only(np.linspace(0, len(scan.points) - 1, surveys.MOST_POINTS).astype(int))
     if rng.random() < 0.08:
         scan = _with_strays(scan, rng)
-    return assemble(kind, furniture, shell, scan, Space(prisms, _pose(kind, settings, rng)))
+    return assemble(kind, furniture, shell, scan, Space(prisms, any_pose(kind, settings, rng)))
 
 
 def air_of(room: Room, ceiling: bool) -> tuple[Prism, ...]:
@@ -124,6 +124,8 @@ def _indoors(
     below_ceiling = sum(len(piece.triangles) for piece in [*room.furniture, *shell])
     if ceiling := rng.random() < settings.ceilings:
         shell.append(cover(room.ceiling(), rng))
+        if not plain and rng.random() < 0.6:
+            shell.append(cover(overhead(room, rng), rng))
     if kind in ("holes", "whole"):
         scan = surveys.holes(room.furniture, shell, kind == "whole", rng)
     else:
@@ -172,7 +174,7 @@ def _with_strays(scan: Returns, rng: np.random.Generator) -> Returns:
     return replace(scan, points=points)
 
 
-def _pose(kind: Kind, settings: SceneSettings, rng: np.random.Generator) -> np.ndarray:
+def any_pose(kind: Kind, settings: SceneSettings, rng: np.random.Generator) -> np.ndarray:
     heading = rng.uniform(0, 2 * np.pi)
     if rng.random() < settings.aligned:
         off_axis = rng.triangular(-2, 0, 2) * rng.random()

@@ -53,6 +53,9 @@ def sweeps(room: Room, triangles: np.ndarray, rng: np.random.Generator) -> Retur
     count = min(int(rng.integers(25_000, 70_000)), int(1.15 * MOST_POINTS / standpoints))
     noise = rng.triangular(0.002, 0.005, 0.01)
     lines = None if rng.random() < 0.5 else log_uniform(0.2, 6, rng)
+    if rng.random() < 0.2:  # a cheap scanner, or the far end of a hall
+        standpoints, count = 1, int(log_uniform(2_000, 30_000, rng))
+        noise, lines = log_uniform(0.005, 0.025, rng), log_uniform(0.2, 6, rng)
     low = -rng.uniform(40, 70) if rng.random() < 0.35 else -90
     high = rng.uniform(15, 60) if rng.random() < 0.2 else 90
     lowest, highest = (1.2, 1.8) if rng.random() < 0.8 else (0.4, 1.3)
