@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 from amodal.scan.frame import Findings, Frame, Levelled
+from amodal.scan.merging import merge
 from amodal.scan.reading import as_scan, read
-from amodal.scan.scan import Scan, Source, merge
+from amodal.scan.scan import Scan, Source
 
 if TYPE_CHECKING:
     from amodal.scan.levelling import level

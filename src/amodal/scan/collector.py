@@ -7,7 +7,7 @@ import numpy as np
 from amodal.errors import InputError
 from amodal.scan import limits
 from amodal.scan.options import within
-from amodal.scan.scan import Scan, Source, select, stack
+from amodal.scan.scan import GREY, Scan, Source, select, stack
 
 Chunk = tuple[np.ndarray, np.ndarray | None, np.ndarray | None, np.ndarray | None]
 
@@ -54,7 +54,9 @@ class Collector:
                 f"{self._taken:,} points were thinned to {self._held:,} while reading, one for "
                 f"each cube of {self._cell:.3g} units. A region is read in more detail."
             )
-        return Scan(*self._join(), source=replace(source, non_finite=self._non_finite))
+        return Scan(
+            *self._join(), source=replace(source, non_finite=source.non_finite + self._non_finite)
+        )
 
     def _join(self) -> Chunk:
         if len(self._chunks) > 1:
@@ -64,7 +66,7 @@ class Collector:
             self._chunks = [
                 (
                     np.concatenate(points),
-                    stack(colors, counts, np.uint8(160)),
+                    stack(colors, counts, GREY),
                     stack(normals, counts, np.float32(np.nan)),
                     sensors[0] if shared else stack(sensors, counts, np.nan),
                 )

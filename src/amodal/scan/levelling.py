@@ -2,43 +2,101 @@
 
 import numpy as np
 
-from amodal.scan.cells import group_cells, group_equal
+from amodal.errors import InputError
+from amodal.scan.cleaning import Cleaned, clean
+from amodal.scan.floor import find_floor
 from amodal.scan.frame import Findings, Frame, Levelled
-from amodal.scan.options import Region, Units, Up, parse_region, parse_units, parse_up, within
-from amodal.scan.scan import Z_UP, Scan, select
+from amodal.scan.heading import find_rotation
+from amodal.scan.options import Region, Units, Up, parse_region, parse_up
+from amodal.scan.orientation import check_normals
+from amodal.scan.passes import transform
+from amodal.scan.priors import find_prior
+from amodal.scan.scan import Scan, select
+from amodal.scan.thinning import thin
+from amodal.scan.units import Unit, check_not_degrees, check_size, choose_unit
+from amodal.scan.up import Upward, find_up
 
 
 def level(
     scan: Scan, units: Units = "auto", up: Up = "auto", region: Region | None = None
 ) -> Levelled:
-    source, box = scan.source, parse_region(region)
-    scale = parse_units(units) or source.units or 1.0
-    z = parse_up(up)
-    z = np.array(source.up or Z_UP) if z is None else z
-    rows = group_equal(scan.points).firsts
-    duplicates = len(scan.points) - len(rows)
-    if box is not None:
-        rows = rows[within(scan.points[rows], box)]
-    if len(rows) > 150_000:
-        rows = rows[group_cells(scan.points[rows], 0.01 / scale).firsts]
-    x = np.cross(np.roll(np.eye(3)[np.abs(z).argmax()], 2), z)
-    x /= np.linalg.norm(x)
-    frame = Frame(np.array([x, np.cross(z, x), z]), scan.points[rows].mean(axis=0), scale)
-    points = frame.to_level(scan.points[rows])
-    normals, sensors = select(scan.normals, rows), select(scan.sensors, rows)
-    extent = np.ptp(points, axis=0)
-    cell = extent.max() / 20
+    """Clean a scan and bring it into metres, with +Z up and its walls along X and Y.
+
+    The same scan in other units, turned, moved, shuffled or with its points repeated gives the
+    same points. `region` is two corners of a box, in the scan's own frame and units.
+    """
+    unit, given, box = choose_unit(units, scan.source), parse_up(up), parse_region(region)
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):  # from strays near the largest float
+            cleaned = clean(scan, unit.metres, box)
+            check_not_degrees(cleaned.cloud.points, cleaned.rows)
+            if given is not None:
+                upward = Upward(given, "option")
+            else:  # from the whole scan: a region may hold no floor
+                upward = _upward(cleaned if box is None else clean(scan, unit.metres))
+            levelled = _levelled(scan, cleaned, unit, upward)
+    except InputError as error:
+        raise InputError(f"{scan.source.name}: {error}") from None
+    return thin(levelled) if scan.faces is None else levelled
+
+
+def _upward(cleaned: Cleaned) -> Upward:
+    cloud = cleaned.cloud
+    prior = find_prior(cloud.source, cloud.points, cleaned.rows)
+    if cloud.source.crs:  # a map is level, even where its ground slopes
+        return Upward(prior.up, "convention")
+    sensors = np.empty((0, 3)) if cloud.sensors is None else np.atleast_2d(cloud.sensors)
+    sensors = sensors[:: len(sensors) // 500 + 1]
+    return find_up(cleaned.patches, prior, cleaned.centred(sensors[np.isfinite(sensors[:, 0])]))
+
+
+def _levelled(scan: Scan, cleaned: Cleaned, unit: Unit, upward: Upward) -> Levelled:
+    cloud, rows, patches, source = cleaned.cloud, cleaned.rows, cleaned.patches, scan.source
+    rotation = find_rotation(patches, upward.direction)
+
+    def turned(vectors: np.ndarray) -> np.ndarray:
+        return transform(np.atleast_2d(vectors), np.zeros(3), rotation)
+
+    points, notes = turned(cleaned.points), source.notes
+    extent = np.array([np.ptp(points[:, axis]) for axis in range(3)])
+    measured = len(points if scan.faces is None else scan.points)
+    check_size(extent, np.sqrt(patches.areas.sum() / measured), unit)
+    if scan.faces is not None:
+        notes += (f"The mesh's {len(scan.faces):,} faces were sampled at {len(points):,} points.",)
+
+    normals, sensors = select(cloud.normals, rows), select(cloud.sensors, rows)
+    if sensors is not None:
+        sensors = np.broadcast_to(cleaned.centred(sensors), points.shape).copy()
+    if normals is not None:
+        views = None if sensors is None else sensors - cleaned.points
+        normals, remarks = check_normals(normals, patches, views)
+        notes += remarks
+
+    floor = find_floor(patches, upward.direction)
     findings = Findings(
-        source.name, source.format, f"{scale:g} m", "assumed", tuple(z.tolist()), "convention",
-        None, tuple(extent.tolist()),
-        float(cell * np.sqrt(len(group_cells(points, cell).firsts) / len(points))),
-        len(scan.points), len(points), source.non_finite, duplicates, 0, 0, 0, source.notes,
-    )  # fmt: skip
+        name=source.name,
+        format=source.format,
+        units=unit.name,
+        units_from=unit.origin,
+        up=tuple(upward.direction.tolist()),
+        up_from=upward.origin,
+        floor=floor.height if floor and (floor.is_ground or upward.origin == "floor") else None,
+        extent=tuple(extent.tolist()),
+        spacing=float(np.sqrt(patches.areas.sum() / len(points))),
+        points_read=len(scan.points),
+        points_used=len(points),
+        non_finite=source.non_finite,
+        duplicates=cleaned.duplicates,
+        strays=cleaned.strays,
+        frames=source.frames,
+        skipped_frames=source.skipped_frames,
+        notes=notes,
+    )
     return Levelled(
         points,
-        select(scan.colors, rows),
-        None if normals is None else frame.directions_to_level(normals),
-        None if sensors is None else frame.to_level(np.broadcast_to(sensors, points.shape)),
-        frame,
+        select(cloud.colors, rows),
+        None if normals is None else turned(normals),
+        None if sensors is None else turned(sensors),
+        Frame(rotation, cleaned.origin, unit.metres),
         findings,
     )

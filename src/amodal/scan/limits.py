@@ -1,13 +1,23 @@
 """The most that a scan may be. docs/formats.md lists these."""
 
+import math
+
 from amodal.errors import InputError
 
 MAX_POINTS = 2_000_000_000  # in a file that is read in chunks
 HELD_POINTS = 6_000_000  # a larger cloud is thinned as it is read
+USED_POINTS = 4_000_000  # after levelling
 CHUNK_POINTS = 1_000_000
 MAX_BYTES = 4 * 2**30  # of anything that has to be unpacked or held whole
 MAX_PIXELS = 64_000_000
-MIN_EXTENT, MAX_EXTENT = 0.005, 2000.0  # metres
+MIN_POINTS = 10  # distinct ones, to complete
+MIN_EXTENT, MAX_EXTENT = 0.0001, 2000.0  # metres
+
+
+def suitable_spacing(longest: float) -> float:
+    """The finest spacing worth keeping: 1 cm, halved until the scan is 300 steps long."""
+    halvings = math.ceil(math.log2(0.01 * 300 / max(longest, MIN_EXTENT)))
+    return 0.01 / 2 ** max(halvings, 0)
 
 
 def check_points(count: int) -> None:

@@ -1,21 +1,65 @@
 """Join scans of one place."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.scan.scan import Scan, stack
+from amodal.scan.collector import Collector
+from amodal.scan.sampling import sample_faces
+from amodal.scan.scan import GREY, Scan, Source, stack
 
 
-def merge(scans: list[Scan]) -> Scan:
-    if not scans:
+def merge(scans: Iterable[Scan]) -> Scan:
+    """Join scans that share a frame. Meshes stay a mesh, unless clouds are among them.
+
+    Given a generator, only one whole cloud is in memory at a time.
+    """
+    collector, meshes, sources = Collector(), [], []
+    for scan in scans:
+        sources.append(scan.source)
+        if scan.faces is None:
+            collector.add(scan.points, scan.colors, scan.normals, scan.sensors)
+        else:
+            meshes.append(scan)
+    if not sources:
         raise InputError("there are no scans to merge")
-    counts = [len(scan.points) for scan in scans]
+    source = _joint_source(sources)
+    if len(meshes) == len(sources):
+        return _join_meshes(meshes, source)
+    for cloud in (sample_faces(mesh, source.units or 1.0) for mesh in meshes):
+        collector.add(cloud.points, cloud.colors, cloud.normals, cloud.sensors)
+    return collector.scan(source)
+
+
+def _join_meshes(meshes: list[Scan], source: Source) -> Scan:
+    counts = [len(mesh.points) for mesh in meshes]
+    offsets = np.cumsum(counts) - counts
     return Scan(
-        np.concatenate([scan.points for scan in scans]),
-        stack([scan.colors for scan in scans], counts, np.uint8(160)),
-        stack([scan.normals for scan in scans], counts, np.nan),
-        stack([scan.sensors for scan in scans], counts, np.nan),
-        source=replace(scans[0].source, name=" + ".join(scan.source.name for scan in scans)),
+        np.concatenate([mesh.points for mesh in meshes]),
+        stack([mesh.colors for mesh in meshes], counts, GREY),
+        stack([mesh.normals for mesh in meshes], counts, np.nan),
+        stack([mesh.sensors for mesh in meshes], counts, np.nan),
+        faces=np.concatenate([mesh.faces + at for mesh, at in zip(meshes, offsets, strict=True)]),
+        source=source,
+    )
+
+
+def _joint_source(sources: list[Source]) -> Source:
+    first = sources[0]
+    declared = {source.units: source.name for source in sources if source.units}
+    if len(declared) > 1:
+        listed = ", ".join(f"{name} in {units:g} m" for units, name in declared.items())
+        raise InputError(f"scans in different units do not share a frame: {listed}")
+    return replace(
+        first,
+        name=" + ".join(source.name for source in sources),
+        format=" + ".join(dict.fromkeys(source.format for source in sources)),
+        units=next(iter(declared), None),
+        crs=next((source.crs for source in sources if source.crs), ()),
+        non_finite=sum(source.non_finite for source in sources),
+        frames=sum(source.frames for source in sources),
+        skipped_frames=sum(source.skipped_frames for source in sources),
+        notes=tuple(dict.fromkeys(note for source in sources for note in source.notes)),
     )

@@ -1,6 +1,8 @@
 """From a path or an object in memory to a scan."""
 
+import csv
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -10,10 +12,35 @@ import numpy as np
 
 from amodal.errors import InputError
 from amodal.scan.collector import Collector
-from amodal.scan.options import Region, Vector, parse_numbers, parse_region
-from amodal.scan.scan import Scan
+from amodal.scan.formats import arrays, objects
+from amodal.scan.options import Region, Vector, parse_numbers, parse_region, to_numpy
+from amodal.scan.scan import Scan, Source
 
-READERS = {".ply": "ply", ".pcd": "pcd"}
+READERS = {
+    **{f".{name}": name for name in ("ply", "pcd", "las", "e57", "obj", "off", "stl", "glb")},
+    **dict.fromkeys((".xyz", ".xyzn", ".xyzrgb", ".csv", ".tsv", ".txt", ".asc", ".pts"), "text"),
+    **dict.fromkeys((".png", ".tif", ".tiff"), "depth"),
+    ".laz": "las",
+    ".npy": "arrays",
+    ".npz": "arrays",
+}
+# How files begin, to tell their owner what they really are: the name, and the reader for it.
+SIGNATURES = {
+    (b"ply\n", b"ply\r"): ("a PLY file; rename it to .ply", "ply"),
+    (b"# .PCD",): ("a PCD file; rename it to .pcd", "pcd"),
+    (b"LASF",): ("a LAS or LAZ file; rename it to .las or .laz", "las"),
+    (b"ASTM-E57",): ("an E57 file; rename it to .e57", "e57"),
+    (b"glTF",): ("a GLB file; rename it to .glb", "glb"),
+    (b"OFF\n", b"OFF\r"): ("an OFF file; rename it to .off", "off"),
+    (b"\x93NUMPY",): ("an NPY file; rename it to .npy", "arrays"),
+    (b"PK\x03\x04",): ("a zip archive; unpack it, or name it .npz if NumPy wrote it", "arrays"),
+    (b"\x89PNG",): ("a PNG image", "depth"),
+    (b"\xff\xd8\xff",): ("a JPEG picture", ""),
+    (b"\x1f\x8b",): ("compressed with gzip; unpack it", ""),
+    (b"\xff\xfe", b"\xfe\xff"): ("UTF-16 text; save it as UTF-8", ""),
+    (b"<!DOCTYPE", b"<!doctype", b"<html"): ("a web page; download the file itself", ""),
+    (b"version https://git-lfs",): ("a Git LFS pointer; run 'git lfs pull'", ""),
+}
 
 
 def read(
@@ -24,19 +51,71 @@ def read(
     sensor: Vector | None = None,
     region: Region | None = None,
 ) -> Scan:
-    """Read a cloud, a mesh, a depth image or a folder of posed depth images."""
-    path = Path(path)
+    """Read a cloud, a mesh, a depth image or a folder of posed depth images.
+
+    intrinsics, depth_scale: for depth images, as in `Scan.from_depth`.
+    sensor: the position that the scan was taken from, in its own frame and units.
+    region: two corners of a box. Points of a cloud outside it may be left out while reading, so
+        that the rest of a huge file needs less thinning. `level` makes the exact cut.
+    """
+    path, collector = Path(path), Collector(parse_region(region))
+    position = None if sensor is None else parse_numbers(sensor, 3, "sensor must be X,Y,Z")
     try:
-        with np.errstate(all="ignore"):
-            reader = import_module(f"amodal.scan.formats.{READERS[path.suffix.lower()]}")
-            scan = reader.read(path, Collector(parse_region(region)))
-    except (InputError, OSError) as error:
-        raise InputError(f"{path}: {error}") from None
-    sensors = scan.sensors if sensor is None else parse_numbers(sensor, 3, "sensor must be X,Y,Z")
+        with np.errstate(all="ignore"):  # non-finite values are dropped and counted instead
+            scan = _read(path, collector, intrinsics, depth_scale)
+    except OSError as error:
+        raise InputError(f"{path}: {(error.strerror or str(error)).lower()}") from None
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{path}: {error}") from error.__cause__
+    sensors = scan.sensors if position is None else position
     return replace(scan, sensors=sensors, source=replace(scan.source, name=str(path)))
 
 
+def _read(path: Path, collector: Collector, intrinsics: Any, depth_scale: float | None) -> Scan:
+    name = "depth" if path.is_dir() else _reader_name(path)
+    if intrinsics is not None and path.suffix.lower() == ".npy":
+        name = "depth"
+    reader = import_module(f"amodal.scan.formats.{name}")
+    if name != "depth":
+        return reader.read(path, collector)
+    if path.is_dir():
+        return reader.read_folder(path, collector, intrinsics, depth_scale)
+    return reader.read_image(path, intrinsics, depth_scale)
+
+
+def _reader_name(path: Path) -> str:
+    if not path.stat().st_size:
+        raise InputError("the file is empty")
+    with path.open("rb") as file:
+        start = file.read(512)
+    name = READERS.get(path.suffix.lower())
+    for signatures, (truth, reader) in SIGNATURES.items():
+        if start.startswith(signatures) and reader != name:
+            raise InputError(f"despite its name, it is {truth}" if name else f"it is {truth}")
+    if name is None:
+        raise InputError(f"its format is not one of {', '.join(sorted(READERS))}")
+    if name in ("text", "obj", "off") and b"\0" in start:
+        raise InputError("it is binary data or UTF-16, where UTF-8 text is expected")
+    return name
+
+
 def as_scan(anything: Any) -> Scan:
+    """A scan from a path, an array, a tensor, a mapping of them, or a trimesh or Open3D object."""
     if isinstance(anything, Scan):
         return anything
-    return read(anything) if isinstance(anything, str | os.PathLike) else Scan(anything)
+    if isinstance(anything, str | os.PathLike):
+        return read(anything)
+    if isinstance(anything, Mapping):
+        return arrays.from_mapping(anything, Collector(), Source())
+    packages = {kind.__module__.partition(".")[0] for kind in type(anything).__mro__}
+    if "trimesh" in packages and not isinstance(anything, np.ndarray):
+        return objects.from_trimesh(anything, Source(format="trimesh"))
+    if "open3d" in packages and hasattr(anything, "is_empty"):
+        return objects.from_open3d(anything)
+    try:
+        array = to_numpy(anything)
+    except ValueError:
+        raise InputError("points must have the shape (n, 3), but their rows differ") from None
+    if array.dtype == object:
+        raise InputError(f"a {type(anything).__name__} is not a scan, a path or an array of points")
+    return arrays.from_array(array, Collector(), Source())

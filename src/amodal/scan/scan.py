@@ -1,6 +1,6 @@
 """A scan in its own frame and units."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from amodal.scan.options import to_numpy
 Direction = tuple[float, float, float]
 Y_UP: Direction = (0.0, 1.0, 0.0)
 Z_UP: Direction = (0.0, 0.0, 1.0)
+GREY = np.uint8(160)  # for points without a colour among points with one
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ class Scan:
         depth_scale: depth units per metre; by default 1000 for integers and 1 for floats.
         colors: (h, w, 3), registered with the depth.
         """
-        from amodal.scan.depth import from_depth
+        from amodal.scan.camera import from_depth
 
         return from_depth(depth, intrinsics, pose, depth_scale, colors)
 
@@ -123,13 +124,6 @@ def stack(parts: Sequence[np.ndarray | None], counts: Sequence[int], fill: Any) 
             for part, count in zip(parts, counts, strict=True)
         ]
     )
-
-
-def merge(scans: Iterable[Scan]) -> Scan:
-    """Join scans of one place that share a frame."""
-    from amodal.scan.merging import merge
-
-    return merge(list(scans))
 
 
 def _rows(given: Any, name: str, count: int | None, widths: tuple[int, ...] = (3,)) -> np.ndarray:

@@ -1,24 +1,14 @@
-"""Tables of numbers, and which of their columns are positions, colours and normals."""
+"""Which columns of a table are positions, colours and normals, and in what unit."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
-from typing import BinaryIO
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.scan import limits
 from amodal.scan.options import METRES
 
-POSITIONS = [("x", "y", "z"), ("easting", "northing", "elevation")]
-NORMALS = [("nx", "ny", "nz"), ("normalx", "normaly", "normalz")]
-COLORS = [
-    ("red", "green", "blue"),
-    ("r", "g", "b"),
-    ("rf", "gf", "bf"),
-    ("diffusered", "diffusegreen", "diffuseblue"),
-]
 UNIT_NAMES = {
     "m": "met(er|re)s?",
     "cm": "centimet(er|re)s?",
@@ -26,115 +16,102 @@ UNIT_NAMES = {
     "in": "inch(es)?",
     "ft": "foot|feet",
 }
-TEXT_LINES = 100_000  # parsed at a time
+POSITIONS = [
+    *(
+        tuple(form.format(axis) for axis in "xyz")
+        for form in ("{}", "pos{}", "position{}", "point{}", "p{}", "coord{}", "{}coord")
+    ),
+    ("points0", "points1", "points2"),  # ParaView
+    *(("easting", "northing", height) for height in ("elevation", "height", "z")),
+    *(("e", "n", height) for height in "zh"),
+]
+NORMALS = [("nx", "ny", "nz"), ("normalx", "normaly", "normalz")]
+COLORS = [
+    ("red", "green", "blue"),
+    ("r", "g", "b"),
+    ("rf", "gf", "bf"),
+    ("diffusered", "diffusegreen", "diffuseblue"),
+]
 
 Columns = Mapping[str, np.ndarray]
+Attributes = tuple[np.ndarray, np.ndarray | None, np.ndarray | None]
 
 
-def plain(name: str) -> str:
-    """A column's name without case, punctuation or unit: "//Normal_X (m)" gives "normalx"."""
-    return re.sub(r"[(\[].*|[\W_]", "", name.lower())
+class Layout(NamedTuple):
+    """Three column numbers each; none for what is absent."""
+
+    points: list[int]
+    colors: list[int]
+    normals: list[int]
+
+    def take(self, columns: Sequence[np.ndarray] | np.ndarray) -> Attributes:
+        def triple(indices: list[int]) -> np.ndarray:
+            return np.column_stack([columns[index] for index in indices])
+
+        colors, normals = (triple(part) if part else None for part in self[1:])
+        return triple(self.points), colors, normals
 
 
-def attributes(columns: Columns) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
+def by_name(names: Sequence[str]) -> Layout:
+    plain = [split_unit(name)[0] for name in names]
+
+    def find(spellings: Sequence[tuple[str, ...]]) -> list[int]:
+        found = [triple for triple in spellings if set(triple) <= set(plain)]
+        return [plain.index(name) for name in found[0]] if found else []
+
+    return Layout(find(POSITIONS), find(COLORS), find(NORMALS))
+
+
+def by_value(table: np.ndarray) -> Layout:
+    """For columns without names: x, y and z come first, and the rest show what they are."""
+    sample = np.asarray(table[:: len(table) // 2000 + 1], np.float64)
+    triples = [[first, first + 1, first + 2] for first in range(3, table.shape[1] - 2)]
+    normals = next((triple for triple in triples if _are_normals(sample[:, triple])), [])
+    colorlike = [t for t in triples if not set(t) & set(normals) and _are_colors(sample[:, t])]
+    # An intensity or label beside the colours follows them less closely than they do each other.
+    colors = min(colorlike, key=lambda t: np.nansum(np.ptp(sample[:, t], axis=1)), default=[])
+    return Layout([0, 1, 2], colors, normals)
+
+
+def named_layout(names: Sequence[str]) -> Layout:
+    if not (layout := by_name(names)).points:
+        raise InputError(f"there are no x, y and z among its fields ({', '.join(names)[:200]!r})")
+    return layout
+
+
+def attributes(columns: Columns) -> Attributes:
     """Points, colours and normals from named columns."""
-    named = {plain(name): values for name, values in columns.items()}
-
-    def find(spellings: Sequence[tuple[str, ...]]) -> np.ndarray | None:
-        for names in spellings:
-            if all(name in named for name in names):
-                return np.column_stack([named[name] for name in names])
-        return None
-
-    points = find(POSITIONS)
-    if points is None:
-        raise InputError(f"there are no x, y and z among its fields ({', '.join(columns)[:200]})")
-    return points, find(COLORS), find(NORMALS)
+    return named_layout(list(columns)).take(list(columns.values()))
 
 
-def binary_rows(file: BinaryIO, row: np.dtype, count: int) -> Iterator[np.ndarray]:
-    """Structured arrays that together hold the file's next `count` rows."""
-    limits.check_room(count, "points", count * row.itemsize, bytes_left(file))
-    step = max(1, min(limits.CHUNK_POINTS, 2**26 // row.itemsize))
-    for start in range(0, count, step):
-        yield np.frombuffer(file.read(min(step, count - start) * row.itemsize), row)
-
-
-def bytes_left(file: BinaryIO) -> int:
-    here, end = file.tell(), file.seek(0, 2)
-    return end - file.seek(here)
-
-
-def text_rows(lines: Iterable[str], count: int, width: int, what: str) -> Iterator[np.ndarray]:
-    """Tables of the first `width` numbers that together hold the next `count` lines."""
-    for start in range(0, count, TEXT_LINES):
-        wanted = min(TEXT_LINES, count - start)
-        chunk = take_lines(lines, wanted, what, start, count)
-        yield parse_table(chunk, range(width))
-
-
-def take_lines(lines: Iterable[str], wanted: int, what: str, done: int, total: int) -> list[str]:
-    chunk = list(islice(lines, wanted))
-    if len(chunk) < wanted:
-        raise InputError(
-            f"the file is cut short: the header claims {total:,} {what}, "
-            f"but {done + len(chunk):,} follow"
-        )
-    return chunk
-
-
-def parse_table(
-    lines: Sequence[str], columns: Sequence[int], delimiter: str | None = None
-) -> np.ndarray:
-    """The given columns of lines that are not blank; an error quotes the first bad line."""
-
-    def parse(some: Sequence[str]) -> np.ndarray:
-        return np.loadtxt(some, delimiter=delimiter, usecols=columns, comments=None, ndmin=2)
-
-    try:
-        return parse(lines)
-    except ValueError:
-        while len(lines) > 1:
-            half = len(lines) // 2
-            try:
-                parse(lines[:half])
-                lines = lines[half:]
-            except ValueError:
-                lines = lines[:half]
-        raise InputError(
-            f"expected {max(columns) + 1} numbers in the line {lines[0].strip()[:100]!r}"
-        ) from None
-
-
-def whole(text: str, what: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,18}", text):
-        raise InputError(f"{what} must be a whole number, not {text[:40]!r}")
-    return int(text)
-
-
-def triangulate(corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Fans of triangles from polygons, given as their corners end to end and their sizes."""
-    fans = np.maximum(sizes - 2, 0)
-    first = np.repeat(np.cumsum(sizes) - sizes, fans)
-    step = np.arange(len(first)) - np.repeat(np.cumsum(fans) - fans, fans)
-    return corners[np.column_stack([first, first + step + 1, first + step + 2])]
-
-
-def indices(values: list[int]) -> np.ndarray:
-    try:
-        return np.array(values, np.int64)
-    except OverflowError:
-        raise InputError("a face uses a vertex far beyond the last one") from None
+def split_unit(name: str) -> tuple[str, float | None]:
+    """A column's bare name and its metres per unit: "//Pos_X (mm)" gives ("posx", 0.001)."""
+    name = name.strip().lower()
+    ending = re.search(r"[(\[_ /]+([a-z]+)[)\]]?$", name)
+    unit = _named_unit(ending[1]) if ending else None
+    return re.sub(r"[(\[].*|[\W_]", "", name[: ending.start()] if ending and unit else name), unit
 
 
 def declared_units(comments: str) -> float | None:
     """Metres per unit, from a remark such as "units: mm" or "Unit = millimeters"."""
-    found = re.search(r"\bunits?\b[ \t:=]+(?:are |is |in (?=[a-z]))?([a-z]+)", comments.lower())
-    return named_unit(found[1]) if found else None
+    found = re.search(r"\bunits?[ \t:=]+(?:are |is )?(?:in (?=[a-z]))?([a-z]+)", comments.lower())
+    return _named_unit(found[1]) if found else None
 
 
-def named_unit(word: str) -> float | None:
+def _named_unit(word: str) -> float | None:
     for symbol, spellings in UNIT_NAMES.items():
         if re.fullmatch(f"{symbol}|{spellings}", word):
             return METRES[symbol]
     return None
+
+
+def _are_normals(values: np.ndarray) -> bool:
+    lengths = np.linalg.norm(values, axis=1)
+    lengths = lengths[lengths > 0]
+    return bool(len(lengths) and np.mean(np.abs(lengths - 1) < 0.02) > 0.9)
+
+
+def _are_colors(values: np.ndarray) -> bool:
+    values = values[np.isfinite(values)]
+    top = 65535 if (values == np.rint(values)).all() else 1
+    return bool(values.any() and values.min() >= 0 and values.max() <= top)

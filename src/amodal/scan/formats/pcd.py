@@ -13,7 +13,7 @@ import numpy as np
 from amodal.errors import InputError
 from amodal.scan import limits
 from amodal.scan.collector import Collector
-from amodal.scan.formats import columns
+from amodal.scan.formats import columns, rows
 from amodal.scan.scan import Scan, Source
 
 Header = dict[str, list[str]]
@@ -50,7 +50,7 @@ def _header(file: BinaryIO) -> Header:
 
 
 def _number(header: Header, key: str, default: int) -> int:
-    return columns.whole(" ".join(header[key]), key) if key in header else default
+    return rows.whole(" ".join(header[key]), key) if key in header else default
 
 
 def _fields(header: Header) -> tuple[list[str], np.dtype]:
@@ -65,7 +65,7 @@ def _fields(header: Header) -> tuple[list[str], np.dtype]:
     for name, size, kind, count in zip(names, sizes, kinds, counts, strict=True):
         if not re.fullmatch(r"[iu][1248]|f[48]", code := kind.lower() + size):
             raise InputError(f"field {name} has the unknown TYPE {kind} and SIZE {size}")
-        if not 0 < (repeats := columns.whole(count, "COUNT")) <= 4096:
+        if not 0 < (repeats := rows.whole(count, "COUNT")) <= 4096:
             raise InputError(f"field {name} has a COUNT of {repeats}; it must be 1 to 4096")
         fields.append(("", "<" + code, (repeats,)))
     return names, np.dtype(fields)
@@ -74,22 +74,22 @@ def _fields(header: Header) -> tuple[list[str], np.dtype]:
 def _text(file: BinaryIO, row: np.dtype, count: int) -> Iterator[list[np.ndarray]]:
     # The text is read as float64 whatever SIZE says: map coordinates are often declared as 4.
     starts = np.cumsum([0] + [row[index].shape[0] for index in range(len(row))])
-    lines = filter(str.strip, io.TextIOWrapper(file, "utf-8", "replace"))
-    for table in columns.text_rows(lines, count, starts[-1], "points"):
-        yield list(table.T[starts[:-1]])
+    with io.TextIOWrapper(file, "utf-8", "replace") as text:
+        for table in rows.text_rows(filter(str.strip, text), count, starts[-1], "points"):
+            yield list(table.T[starts[:-1]])
 
 
 def _binary(file: BinaryIO, row: np.dtype, count: int) -> Iterator[list[np.ndarray]]:
-    for chunk in columns.binary_rows(file, row, count):
+    for chunk in rows.binary_rows(file, row, count):
         yield [chunk[f"f{index}"][:, 0] for index in range(len(row))]
 
 
 def _compressed(file: BinaryIO, row: np.dtype, count: int) -> Iterator[list[np.ndarray]]:
     from amodal.scan.formats.lzf import decompress
 
-    limits.check_room(count, "points", 8, columns.bytes_left(file))
+    limits.check_room(count, "points", 8, rows.bytes_left(file))
     packed, size = struct.unpack("<II", file.read(8))
-    limits.check_room(count, "points", packed, columns.bytes_left(file))
+    limits.check_room(count, "points", packed, rows.bytes_left(file))
     if size != count * row.itemsize or size > packed * LZF_MAX_RATIO:
         raise InputError(f"the compressed data does not hold the {count:,} points it should")
     data = np.empty(size, np.uint8)
@@ -120,7 +120,7 @@ def _with_viewpoint(scan: Scan, header: Header, organised: bool) -> Scan:
         raise InputError("VIEWPOINT must be a position and a quaternion") from None
     if position.any():
         return replace(scan, sensors=position)
-    if organised and (scan.points[:, 2] > 0).all():  # a depth camera's own frame
+    if organised and (scan.points[:, 2] >= 0).all():  # a depth camera's own frame
         source = replace(scan.source, up=(0.0, -1.0, 0.0), forward=(0.0, 0.0, 1.0))
         return replace(scan, sensors=position, source=source)
     return scan

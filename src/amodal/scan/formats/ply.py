@@ -13,7 +13,7 @@ import numpy as np
 from amodal.errors import InputError
 from amodal.scan import limits
 from amodal.scan.collector import Collector
-from amodal.scan.formats import columns
+from amodal.scan.formats import columns, rows
 from amodal.scan.formats.columns import Columns
 from amodal.scan.scan import Scan, Source
 
@@ -49,7 +49,7 @@ def read(path: Path, collector: Collector) -> Scan:
         filled = [element for element in elements if element.count]
         is_mesh = any(element.name == "face" for element in filled)
         if is_mesh or any(element.has_lists for element in filled):
-            limits.check_bytes(columns.bytes_left(file))
+            limits.check_bytes(rows.bytes_left(file))
         body = _Binary(file, order) if order else _Text(file)
         vertices, faces = [], None
         for element in filled:
@@ -60,7 +60,7 @@ def read(path: Path, collector: Collector) -> Scan:
                 if not is_mesh:
                     break
             elif element.name == "face":
-                faces = columns.triangulate(*body.lists(element, _corner_list(element)))
+                faces = rows.triangulate(*body.lists(element, _corner_list(element)))
             else:
                 body.lists(element, None)
     if not vertices:
@@ -85,7 +85,7 @@ def _header(file: BinaryIO) -> tuple[str, list[Element], Source]:
             case ["format", kind, *_] if kind in BYTE_ORDERS:
                 order = BYTE_ORDERS[kind]
             case ["element", name, count]:
-                elements.append(Element(name, columns.whole(count, f"the {name} count")))
+                elements.append(Element(name, rows.whole(count, f"the {name} count")))
             case ["property", kind, name] if kind in TYPES and elements:
                 elements[-1].properties.append(Property(name, TYPES[kind]))
             case ["property", "list", length, kind, name] if (
@@ -119,28 +119,24 @@ class _Text:
 
     def scalars(self, element: Element) -> Iterator[Columns]:
         names = [item.name for item in _leading_scalars(element)] or ["a list"]
-        for table in columns.text_rows(self.lines, element.count, len(names), "vertices"):
+        for table in rows.text_rows(self.lines, element.count, len(names), "vertices"):
             yield dict(zip(names, table.T, strict=True))
 
     def lists(self, element: Element, wanted: Property | None) -> tuple[np.ndarray, np.ndarray]:
         """Pass over an element; return one list property's values end to end, and their counts."""
-        values: list[int] = []
-        sizes: list[int] = []
-        lines = columns.take_lines(self.lines, element.count, f"{element.name}s", 0, element.count)
-        before = element.properties[: element.properties.index(wanted)] if wanted else []
-        for line in lines if wanted else ():
+        lines = rows.take_lines(self.lines, element.count, f"{element.name}s", 0, element.count)
+        if wanted is None:
+            return rows.flatten([])
+        before = element.properties[: element.properties.index(wanted)]
+
+        def corners(line: str) -> list[int]:
             words, at = line.split(), 0
-            try:
-                for item in before:
-                    at += 1 + (int(words[at]) if item.length_type else 0)
-                sizes.append(int(words[at]))
-                corners = words[at + 1 : at + 1 + sizes[-1]]
-                values += map(int, corners)
-                if len(corners) != sizes[-1]:
-                    raise ValueError
-            except (ValueError, IndexError):
-                raise InputError(f"the line {line.strip()[:100]!r} is not a face") from None
-        return columns.indices(values), np.array(sizes, np.int64)
+            for item in before:
+                length = "".join(words[at : at + 1]) if item.length_type else "0"
+                at += 1 + rows.whole(length, "the length of a list")
+            return rows.face_corners(words, at)
+
+        return rows.flatten(map(corners, lines))
 
 
 class _Binary:
@@ -150,7 +146,7 @@ class _Binary:
     def scalars(self, element: Element) -> Iterator[Columns]:
         names = [item.name for item in _leading_scalars(element)]
         row = np.dtype([("", self.order + item.type) for item in _leading_scalars(element)])
-        chunks = columns.binary_rows(self.file, row, element.count)
+        chunks = rows.binary_rows(self.file, row, element.count)
         if element.has_lists:
             data, starts, _ = self._walk(element, None)
             packed = np.frombuffer(data, np.uint8)[starts[:, None] + np.arange(row.itemsize)]
@@ -182,7 +178,7 @@ class _Binary:
             for item in element.properties
         ]
         least = sum(length.size or size for _, length, size in steps)
-        limits.check_room(count, f"{element.name}s", count * least, columns.bytes_left(self.file))
+        limits.check_room(count, f"{element.name}s", count * least, rows.bytes_left(self.file))
         data = self.file.read(-1 if element.has_lists else count * least)
 
         def row(at: int) -> tuple[int, int, int, list[int]]:

@@ -1,0 +1,72 @@
+"""How likely each up direction is before a scan's shape is looked at."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from amodal.scan.scan import Z_UP, Source
+
+# Where a camera looks and where its picture's top is: OpenCV's, OpenGL's, and two with Z up.
+CAMERAS = (((0, 0, 1), (0, -1, 0)), ((0, 0, -1), (0, 1, 0)), ((1, 0, 0), Z_UP), ((0, 1, 0), Z_UP))
+USUAL_PITCH, PITCH_SPREAD, ROLL_SPREAD = 20.0, 22.0, 12.0  # degrees; cameras look down a little
+NEAR = np.cos(np.radians(3))
+
+
+@dataclass(frozen=True)
+class Prior:
+    up: np.ndarray  # the format's convention, or the top of a camera's picture
+    forward: np.ndarray | None = None  # for a camera
+
+    def cost(self, up: np.ndarray) -> float:
+        """Minus the log odds of a direction against the likeliest one."""
+        return self._world_cost(up) if self.forward is None else self._camera_cost(up, self.forward)
+
+    def _world_cost(self, up: np.ndarray) -> float:
+        agreement = up @ self.up
+        if agreement > NEAR:
+            return 0.0
+        if max(up[1], up[2]) > NEAR or agreement > np.cos(np.radians(10)):  # Y and Z are common
+            return 1.75
+        # A plane that is exactly upright or upside down is no coincidence: a wall or a ceiling.
+        return 7.0 if abs(agreement) < np.sqrt(1 - NEAR**2) or agreement < -NEAR else 3.0
+
+    def _camera_cost(self, up: np.ndarray, forward: np.ndarray) -> float:
+        pitch = np.degrees(np.arcsin(np.clip(-up @ forward, -1, 1)))
+        roll = np.degrees(np.arctan2(abs(up @ np.cross(self.up, forward)), up @ self.up))
+        roll *= np.cos(np.radians(pitch))  # looking straight down, a camera has no roll
+        rolled = min(
+            (roll / ROLL_SPREAD) ** 2 / 2, 4.0 if roll < 110 else 8.0
+        )  # phones lie sideways
+        return float(((pitch - USUAL_PITCH) / PITCH_SPREAD) ** 2 / 2 + rolled)
+
+
+def find_prior(source: Source, points: np.ndarray, rows: np.ndarray) -> Prior:
+    """`points[rows]` are in the scan's own frame, where a camera would stand at the origin."""
+    if source.up is not None:
+        return Prior(
+            np.array(source.up), None if source.forward is None else np.array(source.forward)
+        )
+    sample = points[rows[:: len(rows) // 5000 + 1]]
+    for forward, up in np.array(CAMERAS, float):
+        if _is_depth_image(sample @ np.array([np.cross(up, forward), up, forward]).T):
+            return Prior(up, forward)
+    return Prior(np.array(Z_UP))
+
+
+def _is_depth_image(points: np.ndarray) -> bool:
+    """Whether the points fill a camera's view along +Z with one depth for each direction."""
+    points = points[points.any(axis=1)]  # some cameras write zeros for no reading
+    depths = points[:, 2]
+    if len(points) < 500 or depths.min() <= 0:
+        return False
+    slopes = points[:, :2] / depths[:, None]
+    low, high = slopes.min(axis=0), slopes.max(axis=0)
+    if not (low.min() > -2 and low.max() < -0.15 and high.min() > 0.15 and high.max() < 2):
+        return False
+    side = int(np.sqrt(len(points) / 4))
+    pixels = ((slopes - low) / (high - low) * (side - 1e-6)).astype(int) @ (side, 1)
+    nearest = np.full(side**2, np.inf)
+    np.minimum.at(nearest, pixels, depths)
+    return bool(
+        np.isfinite(nearest).mean() > 0.4 and np.mean(depths > 1.15 * nearest[pixels]) < 0.12
+    )
