@@ -14,3 +14,11 @@ def data():
     if "AMODAL_TEST_DATA" not in os.environ:
         pytest.skip("AMODAL_TEST_DATA is not set")
     return Path(os.environ["AMODAL_TEST_DATA"])
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """Prepared data stays out of the user's own cache folder."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("AMODAL_CACHE", str(folder))
+    return folder

@@ -2,10 +2,11 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -28,6 +29,9 @@ GENERATED_SHARES = {
     "lamp": 1,
 }
 JOBS_A_BATCH = 32
+
+Job = TypeVar("Job")
+Done = TypeVar("Done")
 
 
 @dataclass(frozen=True)
@@ -75,13 +79,7 @@ class Library:
         sources: list[Path | str] = [*map(Path, meshes)]
         sources += [cycle[i % len(cycle)] for i in range(generated)]
         jobs = [(source, seed, index) for index, source in enumerate(sources)]
-        # The first job compiles the kernels, once for all the workers.
-        here = 1 if len(jobs) > 2 * JOBS_A_BATCH else len(jobs)
-        made = [_prepare(job) for job in jobs[:here]]
-        if rest := jobs[here:]:
-            workers = min(os.cpu_count() or 1, 32, math.ceil(len(rest) / JOBS_A_BATCH))
-            with ProcessPoolExecutor(workers) as pool:  # generating holds the GIL
-                made += pool.map(_prepare, rest, chunksize=JOBS_A_BATCH)
+        made = list(on_all_cores(_prepare, jobs))
         shelves: dict[tuple[str, bool], list[Model]] = {}
         for model in made:
             if isinstance(model, Model):
@@ -106,6 +104,17 @@ class Library:
         return shelf[int(rng.integers(len(shelf)))]
 
 
+def on_all_cores(work: Callable[[Job], Done], jobs: Sequence[Job]) -> Iterator[Done]:
+    """The results in order. A few jobs are done here, and many in worker processes."""
+    # The first job compiles the kernels, once for all the workers.
+    here = 1 if len(jobs) > 2 * JOBS_A_BATCH else len(jobs)
+    yield from map(work, jobs[:here])
+    if rest := jobs[here:]:
+        workers = min(os.cpu_count() or 1, 32, math.ceil(len(rest) / JOBS_A_BATCH))
+        with ProcessPoolExecutor(workers) as pool:  # the work holds the GIL
+            yield from pool.map(work, rest, chunksize=JOBS_A_BATCH)
+
+
 def find_meshes(folder: str | Path) -> list[Path]:
     """All mesh files under a folder, in a fixed order."""
     if not Path(folder).is_dir():
@@ -124,32 +133,47 @@ def _prepare(job: tuple[Path | str, int, int]) -> Model | str:
     if isinstance(source, str):
         return generate(source, rng)
     try:
-        piece = exterior(_load(source), rng)
-        if len(piece.faces) == 0:
-            raise InputError("it has next to no surface")
+        return model_of(read_triangles(source), category_of(source), rng)
     except InputError as error:
         return f"{source}: {error}"
-    category = source.parent.name if source.parent.name in furniture.CATEGORIES else "other"
-    return stand(piece.moved(motion(_turn_to_front(piece, category))), category, generated=False)
 
 
-def _load(path: Path) -> np.ndarray:
+def category_of(mesh: Path) -> str:
+    return mesh.parent.name if mesh.parent.name in furniture.CATEGORIES else "other"
+
+
+def read_triangles(path: Path) -> np.ndarray:
+    """A mesh file's (t, 3, 3) triangles. Errors do not name the file."""
     import trimesh
 
     try:
-        triangles = np.array(trimesh.load_mesh(path, process=False).triangles, float)
+        triangles = np.array(
+            trimesh.load_mesh(path, process=False, skip_materials=True).triangles, float
+        )
     except Exception as error:  # each of trimesh's parsers fails in its own way
         raise InputError(f"not a readable mesh ({error})") from error
     if len(triangles) == 0:
         raise InputError("it has no triangles")
     if not np.isfinite(triangles).all():
         raise InputError("some of its vertices are not finite")
+    return triangles
+
+
+def check_size(triangles: np.ndarray) -> None:
     low, high = bounds_of(triangles)
     if not SMALLEST <= (longest := (high - low).max()) <= LARGEST:
-        raise InputError(f"it is {longest:.3g} long; expected {SMALLEST} to {LARGEST} metres")
+        raise InputError(f"it is {longest:.3g} m long, not {SMALLEST} to {LARGEST}; check --units")
     if (area := areas(triangles).sum()) > LARGEST_AREA:
         raise InputError(f"it has {area:.0f} m² of surface; the limit is {LARGEST_AREA}")
-    return triangles - low
+
+
+def model_of(triangles: np.ndarray, category: str, rng: np.random.Generator) -> Model:
+    """From triangles in metres with +Z up."""
+    check_size(triangles)
+    piece = exterior(triangles - bounds_of(triangles)[0], rng)
+    if len(piece.faces) == 0:
+        raise InputError("it has next to no surface")
+    return stand(piece.moved(motion(_turn_to_front(piece, category))), category, generated=False)
 
 
 def _turn_to_front(piece: Piece, category: str) -> float:

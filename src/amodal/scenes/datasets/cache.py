@@ -1,0 +1,105 @@
+"""Prepared entries in the user's cache folder, one safetensors file each."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from amodal.errors import InputError
+from amodal.scenes.datasets.entry import Entry, Truth
+from amodal.scenes.pieces import Piece
+
+VERSION = 1  # raise it whenever preparation would give something else
+ARRAYS = ("triangles", "faces", "weights")
+MALFORMED = (ArithmeticError, AttributeError, BadZipFile, EOFError, LookupError, TypeError)
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A truth that stays on disk until it is needed, so that memory does not limit a data set."""
+
+    file: Path
+    number: int
+    name: str
+    furniture: int
+    pieces: int
+
+    def load(self) -> Truth:
+        with safe_open(self.file, "np") as file:
+            pieces = [
+                Piece(*(file.get_tensor(f"{self.number}/{piece}/{array}") for array in ARRAYS))
+                for piece in range(self.pieces)
+            ]
+        return Truth(self.name, pieces[: self.furniture], pieces[self.furniture :])
+
+
+def prepare(entry: Entry) -> tuple[list[Stored], list[str]]:
+    """An entry's truths, and what was skipped as "path: cause". Failures are not cached."""
+    try:
+        file = _place_of(entry)
+        header = _header_of(file)
+        made = (
+            [] if header else entry.read(entry, np.random.default_rng([*os.fsencode(entry.name)]))
+        )
+    except InputError as error:
+        return [], [f"{entry.files[0]}: {error}"]
+    except (*MALFORMED, OSError, ValueError) as error:
+        return [], [f"{entry.files[0]}: unreadable ({type(error).__name__}: {error})"]
+    if header is None:
+        truths = [part for part in made if isinstance(part, Truth)]
+        header = _write(file, truths, [part for part in made if isinstance(part, str)])
+    stored = [Stored(file, number, *row) for number, row in enumerate(header["truths"])]
+    return stored, [f"{entry.files[0]}: {cause}" for cause in header["skipped"]]
+
+
+def _place_of(entry: Entry) -> Path:
+    files = [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in entry.files]
+    key = (VERSION, entry.read.__module__, entry.name, entry.category, entry.frame.tolist(), files)
+    return _folder() / f"{hashlib.sha256(ascii(key).encode()).hexdigest()[:32]}.safetensors"
+
+
+def _folder() -> Path:
+    if chosen := os.environ.get("AMODAL_CACHE"):
+        return Path(chosen, "data")
+    from platformdirs import user_cache_path
+
+    return user_cache_path("amodal") / "data"
+
+
+def _header_of(file: Path) -> dict[str, list] | None:
+    try:
+        with safe_open(file, "np") as opened:
+            return json.loads(opened.metadata()["amodal"])
+    except (OSError, SafetensorError):
+        return None
+
+
+def _write(file: Path, truths: list[Truth], skipped: list[str]) -> dict[str, list]:
+    arrays, rows = {}, []
+    for number, truth in enumerate(truths):
+        pieces = [*truth.furniture, *truth.shell]
+        rows.append([truth.name, len(truth.furniture), len(pieces)])
+        for index, piece in enumerate(pieces):
+            for array in ARRAYS:
+                arrays[f"{number}/{index}/{array}"] = np.ascontiguousarray(getattr(piece, array))
+    header: dict[str, list] = {"truths": rows, "skipped": skipped}
+    draft = file.with_suffix(f".{os.getpid()}.part")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(save(arrays, {"amodal": json.dumps(header)}))
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{file.parent}: cannot keep prepared data here ({error.strerror}); "
+            "set AMODAL_CACHE to another folder"
+        ) from None
+    return header

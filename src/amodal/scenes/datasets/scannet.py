@@ -1,0 +1,39 @@
+"""ScanNet's meshes, which are scans and so have no truth."""
+
+from pathlib import Path
+
+import numpy as np
+
+from amodal.scenes.datasets.entry import Entry, Truth, Wishes, check_room
+from amodal.scenes.library import read_triangles
+from amodal.scenes.pieces import cover
+
+MESH = "_vh_clean_2.ply"
+PLACES = ("", "scene*/", "scans*/scene*/")
+
+
+def is_scannet(folder: Path) -> bool:
+    return any(any(folder.glob(f"{place}*{MESH}")) for place in PLACES)
+
+
+def list_scans(folder: Path, wishes: Wishes) -> list[Entry]:
+    entries, frame = [], wishes.frame(1, "+z")
+    for mesh in sorted(path for place in PLACES for path in folder.glob(f"{place}*{MESH}")):
+        name = mesh.name.removesuffix(MESH)
+        facts = mesh.with_name(f"{name}.txt")
+        if wishes.include(name.partition("_")[0], 0):  # scans of one room stay together
+            entries.append(Entry(name, (mesh, facts) if facts.is_file() else (mesh,), frame, read))
+    return entries
+
+
+def read(entry: Entry, rng: np.random.Generator) -> list[Truth]:
+    """The whole scan as a shell, with its walls along the axes where ScanNet says how."""
+    mesh, *facts = entry.files
+    triangles = read_triangles(mesh)
+    for line in facts[0].read_text("utf-8").splitlines() if facts else ():
+        key, _, numbers = line.partition("=")
+        if key.strip() == "axisAlignment":
+            triangles = triangles @ np.array(numbers.split(), float).reshape(4, 4)[:3, :3].T
+    triangles = triangles @ entry.frame.T
+    check_room(triangles)
+    return [Truth(entry.name, [], [cover(triangles, rng)]).grounded()]
