@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from amodal.result.editing import decimate, face_areas, keep_vertices
+from amodal.result.editing import decimate, face_areas, keep_vertices, split_long_edges
 from amodal.result.estimate import Mesh
 
 
@@ -42,3 +42,11 @@ def test_decimation_keeps_the_rim_of_an_open_sheet():
 def test_the_limit_holds_among_many_separate_pieces():
     pieces = [trimesh.creation.box().apply_translation([2 * n, 0, 0]) for n in range(100)]
     assert 0 < len(decimate(with_confidence(trimesh.util.concatenate(pieces)), 60).faces) <= 60
+
+
+def test_splitting_keeps_the_surface_and_its_confidence():
+    fine = split_long_edges(with_confidence(trimesh.creation.box()), 0.2)
+    shape = trimesh.Trimesh(fine.vertices, fine.faces)
+    assert shape.edges_unique_length.max() <= 0.2
+    assert (shape.area, shape.volume) == pytest.approx((6, 1))
+    np.testing.assert_allclose(fine.confidence, (fine.vertices[:, 0] + 1) / 2)

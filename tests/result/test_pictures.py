@@ -70,6 +70,13 @@ def test_a_room_loses_its_ceiling_and_near_walls_only(turn, ceiling):
     assert shown[middle & (facing < -0.3)].mean() < 0.1
 
 
+def test_a_room_is_shown_from_where_its_guesses_are_in_sight():
+    points, normals = sampled_box([5, 4, 2.6])
+    for side in (-1, 1):
+        hole = np.linalg.norm(points - [2.5 * side, 0, 1.2], axis=1) < 0.9
+        assert choose_viewpoint(points, normals, ~hole).shows(points)[hole].all()
+
+
 @pytest.mark.parametrize("extents", [(0.1, 0.1, 0.02), (2, 0.9, 0.8), (1.2, 0.6, 2.1)])
 def test_an_object_is_shown_whole(extents):
     points, normals = sampled_box(extents)

@@ -143,7 +143,7 @@ def test_a_full_disk_changes_nothing(ball, tmp_path, monkeypatch, earlier, step)
         ball().save(tmp_path / "deep" / "out")
     before = contents(tmp_path)
     monkeypatch.setattr(f"amodal.result.result.{step}", fail)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match=r"No space.*out"):
         ball((1, 0, 0)).save(tmp_path / "deep" / "out", overwrite=True)
     assert contents(tmp_path) == before
 

@@ -56,7 +56,7 @@ class Job:
             limits.check_size(extent)
         except InputError as error:
             raise InputError(f"{self.source.name}: {error}") from None
-        return limits.cost(extent, len(self.scan.points), self.settings.samples)
+        return limits.cost(extent, self.settings.samples)
 
     def run(self, progress: Progress) -> Result:
         started = time.perf_counter()

@@ -28,6 +28,22 @@ def decimate(mesh: Mesh, max_faces: int) -> Mesh:
     return _of_faces(Mesh(vertices, faces, mesh.confidence[source]), faces)
 
 
+def split_long_edges(mesh: Mesh, longest: float) -> Mesh:
+    """The same surface as separate triangles, halved until no edge is longer than `longest`."""
+    pending, done = np.c_[mesh.vertices, mesh.confidence][mesh.faces], []
+    while len(pending):
+        sides = np.linalg.norm((np.roll(pending, -1, axis=1) - pending)[..., :3], axis=2)
+        long = sides.max(axis=1) > longest
+        done.append(pending[~long])
+        rows, first = np.flatnonzero(long), sides[long].argmax(axis=1)
+        a, b, c = (pending[rows, (first + step) % 3] for step in range(3))
+        middle = (a + b) / 2
+        pending = np.concatenate([np.stack([a, middle, c], 1), np.stack([middle, b, c], 1)])
+    corners = np.concatenate(done).reshape(-1, 4)
+    faces = np.arange(len(corners), dtype=np.int32).reshape(-1, 3)
+    return Mesh(corners[:, :3].copy(), faces, corners[:, 3].copy())
+
+
 def face_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     a, b, c = (vertices.take(corner, axis=0) for corner in faces.T)
     return np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2

@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from amodal.result import raster
+from amodal.result.editing import split_long_edges
 from amodal.result.nearest import PointGrid
 from amodal.result.record import Record
 from amodal.result.rendering import Camera, render_each, render_points
@@ -14,6 +15,7 @@ from amodal.scan.cells import group_cells
 
 PANEL = (640, 540)
 CAPTION = 76  # pixels under each panel
+DARKEST = 130  # a scan's median colour is raised to this, in the picture only
 INK, FAINT_INK = (34, 38, 46), (104, 110, 122)
 # From doubt to certainty. Lightness rises throughout, so the order needs no colour vision.
 RAMP = np.array([(128, 24, 72), (208, 56, 56), (246, 136, 48), (248, 208, 104), (226, 246, 240)])
@@ -27,7 +29,11 @@ def confidence_colors(confidence: np.ndarray) -> np.ndarray:
 
 def draw_preview(record: Record, support: Support) -> Image.Image:
     mesh = record.estimate.best
+    if record.run.max_faces:  # cutting away goes by vertices, which a light mesh has too few of
+        mesh = split_long_edges(mesh, max(2 * support.reach, np.ptp(mesh.vertices) / 200))
     observed, colors = support.of(mesh.vertices)
+    exposure = _exposure(support.colors)
+    colors[observed] = exposure[colors[observed]]
     _, normals = raster.normals(mesh.vertices, mesh.faces)
     view = choose_viewpoint(mesh.vertices, normals, observed, record.scan.findings.floor)
     shown = view.shows(mesh.vertices)
@@ -43,10 +49,17 @@ def draw_preview(record: Record, support: Support) -> Image.Image:
     facing = np.vstack([normals, camera.axes[2]], dtype=np.float32).take(vertex, axis=0)
     radii = np.maximum(_radii(points, support.reach), 1.5 / camera.zoom)
     panels = [
-        render_points(points, facing, radii, support.colors[kept], camera),
+        render_points(points, facing, radii, exposure[support.colors[kept]], camera),
         *render_each(mesh.vertices, faces, [colors, confidence_colors(mesh.confidence)], camera),
     ]
     return _lay_out(panels, record.run.tolerance)
+
+
+def _exposure(colors: np.ndarray) -> np.ndarray:
+    """A table of 256 values that brightens a scan too dark for its shading to show."""
+    middle = np.clip(np.median(colors[::16].max(axis=1)), 8, DARKEST)
+    gamma = np.log(DARKEST / 255) / np.log(middle / 255)
+    return (255 * np.linspace(0, 1, 256) ** gamma).round().astype(np.uint8)
 
 
 def _radii(points: np.ndarray, reach: float) -> np.ndarray:

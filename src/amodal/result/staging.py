@@ -35,7 +35,9 @@ def staged(folder: Path, replaced: Iterable[Path]) -> Iterator[Path]:
             moves += [(new, folder)]
         for source, target in moves:
             source.rename(target)
-    except BaseException:
+    except BaseException as error:
+        if isinstance(error, OSError) and error.strerror:
+            error.filename = str(folder)  # the user has never heard of the work folder
         for source, target in reversed(moves):
             if not os.path.lexists(source):
                 target.rename(source)

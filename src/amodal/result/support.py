@@ -8,14 +8,15 @@ from amodal.result.surface import GUESS_COLOR, SEEN_COLOR
 
 NEIGHBOURS = 6  # a disc that holds this many points on average is seldom empty by chance
 LONGEST_REACH = 0.075  # metres
+NOISE, MOST_NOISE = 1 / 125, 0.05  # a share of the scan's diagonal, and metres
 PROBES = 1000
 
 
 class Support:
     """A levelled scan, ready to be asked about vertices.
 
-    A vertex is observed when a point lies within `reach`: as far as the gaps between the scan's
-    points or the mesh's cell, whichever is more, and at most 7.5 cm.
+    A vertex is observed when a point lies within `reach`, which covers the gaps between the
+    scan's points, the mesh's cell and a sensor's noise.
     """
 
     def __init__(self, points: np.ndarray, colors: np.ndarray | None, cell: float) -> None:
@@ -24,7 +25,8 @@ class Support:
         tree = KDTree(points, leafsize=64, balanced_tree=False, compact_nodes=False)
         probes = points[:: 1 + len(points) // PROBES]
         gaps = tree.query(probes, k=[min(NEIGHBOURS + 1, len(points))])[0]
-        self.reach = min(max(float(np.quantile(gaps, 0.9)), cell), LONGEST_REACH)
+        noise = min(NOISE * float(np.linalg.norm(tree.maxes - tree.mins)), MOST_NOISE)
+        self.reach = min(max(float(np.quantile(gaps, 0.9)), cell, noise), LONGEST_REACH)
         self._grid = PointGrid(points, self.reach)
         self._palette = np.vstack([self.colors, np.array(GUESS_COLOR, np.uint8)])
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import trimesh
 
 SEEN_COLOR = (220, 215, 205)  # for scans that have no colours of their own
-GUESS_COLOR = (52, 138, 250)  # a blue that few real rooms hold
+GUESS_COLOR = (64, 148, 250)  # a blue that few real rooms hold
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from amodal.result.rendering import Camera
+
 COLUMN = 0.1  # metres: the floor plan's resolution, unless the scene is very wide
 MOST_COLUMNS = 400  # along one side
 SMALLEST_ROOM = 3.0  # square metres; anything smaller is a piece of furniture
@@ -12,6 +14,8 @@ LOWEST_CEILING = 1.95  # metres above the floor
 LOWEST_WALL = 1.5
 SHORTEST_WALL = 1.2
 UNDER_CEILING = 0.2  # lamps and beams go with the ceiling
+ONE_SIDED = 0.3  # a room whose seen normals add up to more than this is shown from their side
+THUMBNAIL = 64  # pixels
 STUMP = 0.12  # this much of a cut wall stays, to show where it stood
 
 
@@ -44,11 +48,10 @@ def choose_viewpoint(
     cells = ((coordinates - corner[:, None]) / column).astype(np.intp)
     filled = np.zeros(cells.max(axis=1) + 1, bool)
     filled[tuple(cells)] = True
-    cut = np.full(filled.shape[:2], np.inf)
 
     heading = normals[:, 0] + 1j * normals[:, 1]
     seen_from = float(np.angle(heading[observed].sum(), deg=True))
-    as_object = Viewpoint(seen_from + 50, 28, corner[:2], column, cut)
+    as_object = Viewpoint(seen_from + 50, 28, corner[:2], column, np.full((1, 1), np.inf))
     if extent[0] * extent[1] < SMALLEST_ROOM:
         return as_object
 
@@ -57,19 +60,37 @@ def choose_viewpoint(
     flat = np.zeros_like(filled)
     flat[tuple(cells[:, np.abs(normals[:, 2]) > 0.8])] = True
     top = _ceiling(flat, heights) - UNDER_CEILING
-    cut = np.full(cut.shape, floor + top)
     walls = _walls(filled[:, :, (heights > LOWEST_WALL) & (heights < top)], column)
     if not walls.any() and np.isinf(top):
         return as_object
 
-    square = np.angle((heading**4).sum(), deg=True) / 4  # the walls' heading, up to quarter turns
-    square += 90 * np.floor((seen_from - square) / 90)
     # Without its rim, so that a wall is never taken to hide the foot of that same wall.
     plan = ndimage.binary_fill_holes(ndimage.maximum_filter(filled.any(axis=2), 3))
     indoors = ndimage.binary_erosion(plan, np.ones((3, 3)), iterations=3) & ~walls
-    near = np.any([_lies_before(indoors, square + turn, column) for turn in (0, 45, 90)], axis=0)
-    cut[ndimage.binary_dilation(walls & near, np.ones((3, 3)), mask=walls)] = floor + STUMP
-    return Viewpoint(square + 40, 42, corner[:2], column, cut)
+
+    def across_corner(first_wall: float) -> Viewpoint:
+        near = np.any([_lies_before(indoors, first_wall + a, column) for a in (0, 45, 90)], axis=0)
+        near = ndimage.binary_dilation(walls & near, np.ones((3, 3)), mask=walls)
+        cut = floor + np.where(near, STUMP, top)
+        return Viewpoint(first_wall + 40, 42, corner[:2], column, cut)
+
+    square = np.angle((heading**4).sum(), deg=True) / 4  # the walls' heading, up to quarter turns
+    if abs(heading[observed].sum()) > ONE_SIDED * np.abs(heading[observed]).sum():
+        return across_corner(square + 90 * np.floor((seen_from - square) / 90))
+    few = slice(None, None, 1 + len(vertices) // 30_000)
+    views = (across_corner(square + turn) for turn in (0, 90, 180, 270))
+    return max(views, key=lambda view: _guesses_in_sight(view, vertices[few], observed[few]))
+
+
+def _guesses_in_sight(view: Viewpoint, vertices: np.ndarray, observed: np.ndarray) -> int:
+    """How many pixels of a thumbnail show guessed surface."""
+    camera = Camera.framing(vertices, view.azimuth, view.elevation, (THUMBNAIL, THUMBNAIL))
+    shown = view.shows(vertices)
+    across, down, depth = camera.project(vertices[shown]).T
+    order = np.argsort(depth)
+    pixels = down.astype(int) * THUMBNAIL + across.astype(int)
+    front = order[np.unique(pixels[order], return_index=True)[1]]
+    return int((~observed[shown][front]).sum())
 
 
 def _ceiling(flat: np.ndarray, heights: np.ndarray) -> float:
