@@ -172,7 +172,7 @@ def test_a_survey_keeps_its_coordinate_system_and_place(run):
     assert run("complete", "survey.laz", "-o", "whole.laz", *QUICK)[0] == 0
     whole = laspy.read("whole.laz")
     assert whole.header.vlrs.get("WktCoordinateSystemVlr")[0].string == 'PROJCS["UTM 33N"]'
-    np.testing.assert_allclose(whole.header.maxs, survey.header.maxs, rtol=0, atol=1e-4)
+    np.testing.assert_allclose(whole.header.maxs, survey.xyz.max(axis=0), rtol=0, atol=1e-4)
 
 
 def test_a_scan_too_large_is_named_with_the_option_to_give(run):

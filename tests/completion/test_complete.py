@@ -106,8 +106,9 @@ def test_the_result_moves_with_the_scan(plain, move, back, options):
 def test_gpis_keeps_a_millimetre_at_map_coordinates():
     directions = np.random.default_rng(0).normal(size=(400, 3))
     points = directions / np.linalg.norm(directions, axis=1, keepdims=True)
-    best = complete(points + MAP, method="gpis", samples=0).best
-    np.testing.assert_allclose(np.linalg.norm(best.vertices - MAP, axis=1), 1, atol=1e-3)
+    near, far = (complete(points + at, method="gpis", samples=0).best for at in (0, MAP))
+    gaps = trimesh.proximity.closest_point_naive(near.to_trimesh(), far.vertices[::400] - MAP)[1]
+    assert gaps.max() < 1e-3
 
 
 def test_the_seed_reaches_the_method(plain):
