@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from amodal.errors import InputError
-from amodal.scan import Scan, Source, level, thinning
+from amodal.scan import Scan, Source, anchor, level, thinning
 
 UTM = np.array([500_000.0, 5_000_000.0, 300.0])
 TO_Y_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
@@ -57,11 +57,13 @@ def test_rounding_to_millimetres_barely_moves_the_frame(room):
     assert np.abs(level(Scan(points)).points - level(Scan(points.round(3))).points).max() < 0.004
 
 
-def test_uneven_density_leaves_the_axes_alone(room):
+def test_uneven_density_leaves_a_grid_in_the_same_place(room):
     dense = room(1, density=3000)
     uneven = np.vstack([room(), dense[np.linalg.norm(dense - (5, 3.6, 0), axis=1) < 2]])
-    rotations = [level(Scan(points @ turn(20).T)).frame.rotation for points in (room(), uneven)]
-    np.testing.assert_allclose(*rotations, atol=0.005)
+    frames = [level(Scan(points @ turn(20).T)).frame for points in (room(), uneven)]
+    first, second = (frame.to_level(room() @ turn(20).T) for frame in frames)
+    periods = np.rint((first - second).mean(axis=0) / anchor.PERIOD)
+    assert np.abs(first - second - periods * anchor.PERIOD).max() < 0.01
 
 
 @pytest.mark.parametrize("up", ["auto", "+z"])
@@ -134,7 +136,7 @@ def test_a_mesh_is_sampled_evenly_over_its_faces():
     assert np.mean(points[:, 2] > 0.2499) == pytest.approx(2 / mesh.area, abs=0.005)
     assert (np.einsum("ij,ij->i", levelled.normals, levelled.points) > 0).all()
     in_millimetres = level(Scan(vertices * 1000 + UTM, faces=mesh.faces), "mm")
-    np.testing.assert_allclose(np.abs(in_millimetres.points), np.abs(levelled.points), atol=1e-6)
+    np.testing.assert_allclose(in_millimetres.points, levelled.points, atol=1e-6)
 
 
 def test_a_region_is_cut_out_but_up_comes_from_the_whole(room):

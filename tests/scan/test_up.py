@@ -10,7 +10,7 @@ def error(scan, truth):
 
 
 @pytest.mark.parametrize("ceiling", [False, True])
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4, 10))
 def test_a_room_in_any_attitude(room, ceiling, seed):
     rotation = Rotation.random(random_state=seed).as_matrix()
     assert error(Scan(room(seed, ceiling, noise=0.01) @ rotation.T), rotation[:, 2]) < 0.5

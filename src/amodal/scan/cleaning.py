@@ -30,8 +30,11 @@ class Cleaned:
         return (places - self.origin) * self.scale
 
 
-def clean(scan: Scan, scale: float, box: np.ndarray | None = None) -> Cleaned:
-    cloud = scan if scan.faces is None else sample_faces(scan, scale, box)
+def clean(
+    scan: Scan, scale: float, box: np.ndarray | None = None, most: int = limits.USED_POINTS
+) -> Cleaned:
+    """`scale` is metres per unit, and `most` bounds the samples drawn from a mesh."""
+    cloud = scan if scan.faces is None else sample_faces(scan, scale, box, most)
     rows = group_equal(cloud.points).firsts
     duplicates = len(cloud.points) - len(rows)
     if box is not None:

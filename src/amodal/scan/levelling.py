@@ -3,6 +3,7 @@
 import numpy as np
 
 from amodal.errors import InputError
+from amodal.scan.anchor import find_shift
 from amodal.scan.cleaning import Cleaned, clean
 from amodal.scan.floor import find_floor
 from amodal.scan.frame import Findings, Frame, Levelled
@@ -16,6 +17,9 @@ from amodal.scan.thinning import thin
 from amodal.scan.units import Unit, check_not_degrees, check_size, choose_unit
 from amodal.scan.up import Upward, find_up
 
+ROUGH = 5000  # samples that tell a mesh's size
+Z = np.array([0.0, 0.0, 1.0])
+
 
 def level(
     scan: Scan, units: Units = "auto", up: Up = "auto", region: Region | None = None
@@ -28,6 +32,8 @@ def level(
     unit, given, box = choose_unit(units, scan.source), parse_up(up), parse_region(region)
     try:
         with np.errstate(over="ignore", invalid="ignore"):  # from strays near the largest float
+            if scan.faces is not None:  # in the wrong units, millions of samples would be drawn
+                _levelled(scan, clean(scan, unit.metres, box, ROUGH), unit, Upward(Z, "option"))
             cleaned = clean(scan, unit.metres, box)
             check_not_degrees(cleaned.cloud.points, cleaned.rows)
             if given is not None:
@@ -53,11 +59,9 @@ def _upward(cleaned: Cleaned) -> Upward:
 def _levelled(scan: Scan, cleaned: Cleaned, unit: Unit, upward: Upward) -> Levelled:
     cloud, rows, patches, source = cleaned.cloud, cleaned.rows, cleaned.patches, scan.source
     rotation = find_rotation(patches, upward.direction)
-
-    def turned(vectors: np.ndarray) -> np.ndarray:
-        return transform(np.atleast_2d(vectors), np.zeros(3), rotation)
-
-    points, notes = turned(cleaned.points), source.notes
+    shift = find_shift(patches, rotation)
+    anchor = shift @ rotation
+    points, notes = transform(cleaned.points, anchor, rotation), source.notes
     extent = np.array([np.ptp(points[:, axis]) for axis in range(3)])
     measured = len(points if scan.faces is None else scan.points)
     check_size(extent, np.sqrt(patches.areas.sum() / measured), unit)
@@ -80,7 +84,9 @@ def _levelled(scan: Scan, cleaned: Cleaned, unit: Unit, upward: Upward) -> Level
         units_from=unit.origin,
         up=tuple(upward.direction.tolist()),
         up_from=upward.origin,
-        floor=floor.height if floor and (floor.is_ground or upward.origin == "floor") else None,
+        floor=floor.height - float(shift[2])
+        if floor and (floor.is_ground or upward.origin == "floor")
+        else None,
         extent=tuple(extent.tolist()),
         spacing=float(np.sqrt(patches.areas.sum() / len(points))),
         points_read=len(scan.points),
@@ -95,8 +101,8 @@ def _levelled(scan: Scan, cleaned: Cleaned, unit: Unit, upward: Upward) -> Level
     return Levelled(
         points,
         select(cloud.colors, rows),
-        None if normals is None else turned(normals),
-        None if sensors is None else turned(sensors),
-        Frame(rotation, cleaned.origin, unit.metres),
+        None if normals is None else transform(normals, np.zeros(3), rotation),
+        None if sensors is None else transform(sensors, anchor, rotation),
+        Frame(rotation, cleaned.origin + anchor / unit.metres, unit.metres),
         findings,
     )

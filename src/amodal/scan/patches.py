@@ -25,6 +25,11 @@ class Patches:
     def flat_areas(self) -> np.ndarray:
         return self.areas * self.flatness
 
+    @property
+    def trust(self) -> np.ndarray:
+        """Weights for the normals: between area, which favours far noise, and count."""
+        return self.flatness * np.sqrt(self.areas * self.counts)
+
 
 def find_patches(points: np.ndarray) -> Patches:
     """Fit a plane in each cell of a grid. The points' mean must be the origin.
@@ -67,3 +72,11 @@ def quantiles(values: np.ndarray, weights: np.ndarray, shares: tuple[float, ...]
     order = np.argsort(values)
     totals = np.cumsum(weights[order])
     return np.interp(np.multiply(shares, totals[-1]), totals, values[order])
+
+
+def layer_totals(offsets: np.ndarray, weights: np.ndarray, reach: float) -> np.ndarray:
+    """For each offset, the sum of the weights whose offsets lie within reach of it."""
+    order = np.argsort(offsets)
+    totals = np.concatenate([[0], np.cumsum(weights[order])])
+    below, above = np.searchsorted(offsets[order], [offsets - reach, offsets + reach])
+    return totals[above] - totals[below]

@@ -27,6 +27,8 @@ class Prior:
             return 0.0
         if max(up[1], up[2]) > NEAR or agreement > np.cos(np.radians(10)):  # Y and Z are common
             return 1.75
+        if up[1] < -NEAR < agreement:  # a level camera's frame
+            return 3.0
         # A plane that is exactly upright or upside down is no coincidence: a wall or a ceiling.
         return 7.0 if abs(agreement) < np.sqrt(1 - NEAR**2) or agreement < -NEAR else 3.0
 

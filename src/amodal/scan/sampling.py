@@ -12,7 +12,9 @@ SPACING = 1.5  # of the spacing that a dense cloud of the same size is thinned t
 PLASTIC = 1.324717957244746  # its powers give an even sequence in two dimensions (Roberts' R2)
 
 
-def sample_faces(mesh: Scan, scale: float, box: np.ndarray | None = None) -> Scan:
+def sample_faces(
+    mesh: Scan, scale: float, box: np.ndarray | None = None, most: int = limits.USED_POINTS
+) -> Scan:
     """A cloud with its faces' normals, always the same one. `scale` is metres per unit.
 
     Only the faces that reach into `box` are sampled.
@@ -28,7 +30,7 @@ def sample_faces(mesh: Scan, scale: float, box: np.ndarray | None = None) -> Sca
         raise InputError("its faces have no area" + ("" if box is None else " in the region"))
     spacing = SPACING * limits.suitable_spacing(np.sqrt(areas[-1]) * scale) / scale
     # In steps of a thousand, so that rounding in the area leaves the count alone.
-    count = round(float(np.clip(areas[-1] / spacing**2, FEWEST, limits.USED_POINTS)) / 1000) * 1000
+    count = round(min(max(areas[-1] / spacing**2, FEWEST), most) / 1000) * 1000
     steps = np.arange(count) + 0.5
     chosen = np.searchsorted(areas, steps * (areas[-1] / count))
     u, v = steps / PLASTIC % 1, steps / PLASTIC**2 % 1

@@ -60,7 +60,7 @@ class Scan:
         if normals is None and self.normals is not None:
             source = source.noting("All normals are zero or undefined, so they count as absent.")
         if not np.isfinite(points).all():
-            kept = np.isfinite(points).all(axis=1)
+            kept = np.asarray(np.isfinite(points).all(axis=1))
             points, colors = points[kept], select(colors, kept)
             normals, sensors = select(normals, kept), select(sensors, kept)
             if faces is not None:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from amodal.scan.floor import LAYER, ROOM_AREA, Floor, find_floor
-from amodal.scan.patches import Patches, parallel, quantiles, square
+from amodal.scan.patches import Patches, layer_totals, parallel, quantiles, square
 from amodal.scan.priors import Prior
 
 EXACT = np.cos(np.radians(0.5))  # this near an axis, the file's own axis is the truer one
@@ -102,7 +102,7 @@ def _signs(
 
 def _main_normals(patches: Patches) -> Iterator[np.ndarray]:
     """The directions that most flat surface faces, commonest first."""
-    weights = patches.flatness * np.sqrt(patches.areas * patches.counts)
+    weights = patches.trust
     seeds = patches.normals[np.argsort(-weights)[: 2 * 400 : 8]]
     support = parallel(seeds @ patches.normals.T, 6) @ weights
     for _ in range(5):
@@ -123,18 +123,15 @@ def _furniture(patches: Patches, facing: list[np.ndarray]) -> np.ndarray:
     for normal in facing:
         offsets = patches.centres @ normal
         flat = patches.flat_areas * parallel(patches.normals @ normal, 10)
-        order = np.argsort(offsets)
-        totals = np.concatenate([[0], np.cumsum(flat[order])])
-        below, above = np.searchsorted(offsets[order], [offsets - LAYER, offsets + LAYER])
         low, high = quantiles(offsets, patches.areas, (0.02, 0.98))
         outermost = (offsets < low + LAYER) | (offsets > high - LAYER)
-        areas[totals[above] - totals[below] > np.where(outermost, 0.4, 2) * ROOM_AREA] = 0
+        areas[layer_totals(offsets, flat, LAYER) > np.where(outermost, 0.4, 2) * ROOM_AREA] = 0
     return areas
 
 
 def _settle(patches: Patches, up: np.ndarray, rounds: int = 3) -> np.ndarray:
     """The nearby direction to which level planes are most square and walls most parallel."""
-    normals, weights = patches.normals, patches.flatness * np.sqrt(patches.areas * patches.counts)
+    normals, weights = patches.normals, patches.trust
     for _ in range(rounds):
         cosines = normals @ up
         pulls = weights * (parallel(cosines, 4) - 0.5 * square(cosines, 4))

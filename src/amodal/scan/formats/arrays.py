@@ -48,17 +48,17 @@ def load_npy(path: Path) -> np.ndarray:
 
 
 def from_array(array: np.ndarray, collector: Collector, source: Source) -> Scan:
-    if array.dtype.names:
+    if names := array.dtype.names:
         array = array.reshape(-1)
-        table = [array[name] for name in array.dtype.names]
-        layout = columns.named_layout(array.dtype.names)
+        table = [array[name] for name in names]
+        layout = columns.named_layout(names)
         used = [table[index] for part in layout for index in part]
     else:
         array = _table(array)
         table = used = list(array.T)
     if any(column.dtype.kind not in "fiu" or column.ndim != 1 for column in used):
         raise InputError(f"points must be numbers, not {array.dtype}")
-    if not array.dtype.names:
+    if not names:
         layout = columns.by_value(array)
     for start in range(0, len(array), limits.CHUNK_POINTS):
         collector.add(*layout.take([part[start : start + limits.CHUNK_POINTS] for part in table]))
@@ -66,11 +66,15 @@ def from_array(array: np.ndarray, collector: Collector, source: Source) -> Scan:
 
 
 def from_mapping(arrays: Mapping[str, Any], collector: Collector, source: Source) -> Scan:
-    found = {role: to_numpy(arrays[name]) for role, name in _keys(list(arrays)).items()}
+    found: dict[str, Any] = {
+        role: to_numpy(arrays[name]) for role, name in _keys(list(arrays)).items()
+    }
     if "points" not in found:
         if len({(part.shape, part.dtype.kind in "fiu") for part in found.values()}) > 1:
             raise InputError("its x, y and z arrays must be numbers of one shape")
-        table = np.rec.fromarrays(list(found.values()), names=list(found))
+        table = np.rec.fromarrays(
+            found.values(), [(name, part.dtype) for name, part in found.items()]
+        )
         return from_array(table, collector, source)
     points = found.pop("points")
     if not found:

@@ -14,4 +14,4 @@ def library_errors(kind: str) -> Iterator[None]:
         raise
     except BaseException as error:  # a panic in lazrs is no Exception
         reason = str(error).strip().partition("\n")[0][:200] or type(error).__name__
-        raise InputError(f"it is cut short, damaged or not a {kind} file ({reason})") from error
+        raise InputError(f"it is cut short, damaged or not valid {kind} ({reason})") from error

@@ -93,9 +93,15 @@ def _chunk_sizes(file: BinaryIO, header: laspy.LasHeader, size: int) -> Iterator
     settings = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
     chunks = lazrs.read_chunk_table(file, settings)
     file.seek(header.offset_to_point_data)
+    at, point_format = header.offset_to_point_data + 8, header.point_format
+    layers = 9 + ("red" in point_format.dimension_names) if point_format.id >= 6 else 0
     for points, length in chunks:
-        if length > size or points * settings.item_size() > 2**30:
-            raise InputError("the file is damaged: its table of chunks is not valid")
+        sound = length <= size and points * settings.item_size() <= 2**30
+        if sound and layers and length:  # their sizes follow the first point and a count
+            sound = sum(_unpack(file, at + settings.item_size() + 4, f"<{layers}I")) <= length
+        if not sound:
+            raise InputError("the file is damaged: a chunk claims more than the file holds")
+        at += length
         yield points
 
 

@@ -7,7 +7,7 @@ import numpy as np
 @numba.njit(cache=True, nogil=True)
 def decompress(packed: np.ndarray, out: np.ndarray) -> bool:
     """Fill `out`; False if the stream is damaged or of another length."""
-    read = written = 0
+    read = written = np.int64(0)
     while read < len(packed):
         control = np.int64(packed[read])
         read += 1
@@ -32,4 +32,4 @@ def decompress(packed: np.ndarray, out: np.ndarray) -> bool:
             for step in range(length):
                 out[written + step] = out[start + step]
         written += length
-    return written == len(out)
+    return bool(written == len(out))

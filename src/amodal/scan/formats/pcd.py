@@ -73,7 +73,7 @@ def _fields(header: Header) -> tuple[list[str], np.dtype]:
 
 def _text(file: BinaryIO, row: np.dtype, count: int) -> Iterator[list[np.ndarray]]:
     # The text is read as float64 whatever SIZE says: map coordinates are often declared as 4.
-    starts = np.cumsum([0] + [row[index].shape[0] for index in range(len(row))])
+    starts = np.cumsum(np.array([0] + [row[name].shape[0] for name in row.names or ()]))
     with io.TextIOWrapper(file, "utf-8", "replace") as text:
         for table in rows.text_rows(filter(str.strip, text), count, starts[-1], "points"):
             yield list(table.T[starts[:-1]])
@@ -81,7 +81,7 @@ def _text(file: BinaryIO, row: np.dtype, count: int) -> Iterator[list[np.ndarray
 
 def _binary(file: BinaryIO, row: np.dtype, count: int) -> Iterator[list[np.ndarray]]:
     for chunk in rows.binary_rows(file, row, count):
-        yield [chunk[f"f{index}"][:, 0] for index in range(len(row))]
+        yield [chunk[name][:, 0] for name in row.names or ()]
 
 
 def _compressed(file: BinaryIO, row: np.dtype, count: int) -> Iterator[list[np.ndarray]]:
@@ -96,9 +96,9 @@ def _compressed(file: BinaryIO, row: np.dtype, count: int) -> Iterator[list[np.n
     if not decompress(np.frombuffer(file.read(packed), np.uint8), data):
         raise InputError("the compressed data is damaged")
     fields, at = [], 0
-    for index in range(len(row)):  # stored field by field
-        fields.append(np.frombuffer(data, row[index], count, at)[:, 0])
-        at += count * row[index].itemsize
+    for name in row.names or ():  # stored field by field
+        fields.append(np.frombuffer(data, row[name], count, at)[:, 0])
+        at += count * row[name].itemsize
     for start in range(0, count, limits.CHUNK_POINTS):
         yield [values[start : start + limits.CHUNK_POINTS] for values in fields]
 

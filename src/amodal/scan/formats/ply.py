@@ -183,7 +183,8 @@ class _Binary:
 
         def row(at: int) -> tuple[int, int, int, list[int]]:
             """Its end, the wanted list's place and length, and the places of all length bytes."""
-            start, found, marks = at, 0, []
+            start, found = at, 0
+            marks: list[int] = []
             for is_wanted, length, size in steps:
                 items = 1
                 if length.size:
