@@ -9,6 +9,7 @@ import typer
 import amodal
 from amodal.cli.complete import complete
 from amodal.cli.demo import demo
+from amodal.cli.evaluate import evaluate
 from amodal.cli.failures import explain
 from amodal.cli.info import info
 from amodal.cli.text import say
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, complete, info, train):
+for command in (demo, complete, info, train, evaluate):
     app.command()(command)
 
 

@@ -47,8 +47,8 @@ def overhead(room: Room, rng: np.random.Generator) -> np.ndarray:
             footprint = wall.footprint(wall.length / 2, wall.length, rng.uniform(0.1, 0.6), gap)
             fixtures.add_box(footprint.prism(room.height - drop, room.height), ("top",))
         else:
-            sides = rng.uniform([0.15, 0.1], [1.4, 0.6]).tolist()
-            footprint = Footprint(*room.any_spot(rng), *sides, wall.heading)
+            width, depth = rng.uniform([0.15, 0.1], [1.4, 0.6]).tolist()
+            footprint = Footprint(*room.any_spot(rng), width, depth, wall.heading)
             bottom = room.height - drop
             fixtures.add_box(footprint.prism(bottom, bottom + drop * rng.uniform(0.2, 1)))
     return fixtures.shell()

@@ -46,7 +46,7 @@ def is_shapenet(folder: Path) -> bool:
 
 
 def list_shapenet(folder: Path, wishes: Wishes) -> list[Entry]:
-    known = {synset: rest for synset, *rest in SHAPENET_FURNITURE.values()}
+    known = {row[0]: row[1:] for row in SHAPENET_FURNITURE.values()}
     entries = []
     for synset in sorted({_synset_of(name, folder) for name in wishes.classes} or known):
         category, diagonal = known.get(synset, ("other", OTHER_DIAGONAL))

@@ -89,7 +89,7 @@ class Rooms:
         """Scanned as in the paper, by cutting holes: these rooms say nothing of where to stand."""
         if self.layout == "ScanNet":
             raise InputError("ScanNet has no true surfaces to learn from")
-        truth = self.stored[rng.integers(len(self.stored))].load()
+        truth = self.stored[int(rng.integers(len(self.stored)))].load()
         whole = rng.random() * (settings.holes + settings.whole) < settings.whole
         kind: Kind = "whole" if whole else "holes"
         scan = surveys.holes(truth.furniture, truth.shell, whole, rng)

@@ -1,0 +1,86 @@
+"""Running a protocol, or writing its cases out for another tool."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import trimesh
+
+from amodal.errors import InputError
+from amodal.evaluation.contenders import Attempt, Folder, Method
+from amodal.evaluation.protocols import Condition, Protocol
+from amodal.evaluation.tally import Figures, Tally
+from amodal.result.staging import staged
+
+Progress = Callable[[str, float], None]
+
+
+@dataclass(frozen=True)
+class Row:
+    method: str
+    condition: float | str
+    figures: Figures
+    cases: dict[str, Figures]
+    failures: dict[str, str]
+    """Cases that the method refused, with the cause. They are in none of the figures."""
+
+
+def evaluate(
+    protocol: Protocol,
+    contenders: Sequence[Method | Folder],
+    seed: int = 0,
+    progress: Progress = lambda stage, share: None,
+) -> list[Row]:
+    """A row for each condition and contender."""
+    has_chains = any(condition.chain for condition in protocol.conditions)
+    for contender in contenders:
+        if isinstance(contender, Method):
+            if contender.model({}) is None and has_chains:  # a bad file fails before the work
+                raise InputError(f"--protocol {protocol.name} is for cgca models only")
+        elif has_chains or protocol.name == "memory":
+            raise InputError(f"--protocol {protocol.name} cannot score a folder of results")
+    rows: list[Row] = []
+    for condition in protocol.conditions:
+        for contender in contenders:
+            stage = f"{contender.name}, {protocol.varies} {condition.value}"
+            progress(stage, len(rows) / len(contenders) / len(protocol.conditions))
+            rows.append(_row(protocol, condition, contender, seed))
+    return rows
+
+
+def _row(protocol: Protocol, condition: Condition, contender: Method | Folder, seed: int) -> Row:
+    tally, failures = Tally(protocol.objects), {}
+    for name, case in protocol.named_cases(condition):
+        attempt = Attempt(name, case.scan, protocol.samples, seed, condition.chain)
+        if isinstance(contender, Folder):
+            tally.add(name, case, contender.complete(attempt), seed)
+            continue
+        try:
+            if protocol.name == "memory":
+                from amodal.evaluation.memory import measure
+
+                tally.cases[name] = measure(contender, attempt)
+            else:
+                started = time.perf_counter()
+                shapes = contender.complete(attempt)
+                seconds = time.perf_counter() - started
+                tally.add(name, case, shapes, seed)["seconds"] = seconds
+        except InputError as error:  # one scan too sparse for a method must not cost the run
+            failures[name] = str(error)
+    figures = tally.summary() if tally.cases else {}
+    return Row(contender.name, condition.value, figures, tally.cases, failures)
+
+
+def write_cases(protocol: Protocol, folder: Path) -> int:
+    """Each scan as CASE.ply, with dense true points in truth/CASE.ply. Returns how many."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder}: exists already; name a new or empty folder for the cases")
+    with staged(folder, []) as draft:
+        for condition in protocol.conditions:
+            for name, case in protocol.named_cases(condition):
+                trimesh.PointCloud(case.scan).export(draft / f"{name}.ply")
+                if case.truth is not None:
+                    (draft / "truth").mkdir(exist_ok=True)
+                    trimesh.PointCloud(case.truth).export(draft / "truth" / f"{name}.ply")
+        return len(list(draft.glob("*.ply")))
