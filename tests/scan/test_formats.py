@@ -222,7 +222,7 @@ def test_a_huge_cloud_is_thinned_while_it_is_read(saved, monkeypatch):
     points = np.random.default_rng(0).uniform(0, (10, 10, 0), (20_000, 3)).round(3)
     path = saved("a.laz", las(True, points=points[points[:, 0].argsort()]))
     scan = read(path)
-    assert 800 < len(scan.points) <= 2000 and "20,000 points were thinned" in scan.source.notes[0]
+    assert 800 < len(scan.points) <= 2000 and "Of 20,000 points" in scan.source.notes[0]
     counts = np.histogram(scan.points[:, 0] - UTM[0], 4)[0]
     assert counts.max() < 1.5 * counts.min()  # the first chunks fare as the last do
     part = read(path, region=[UTM - 1, UTM + 2.0005])

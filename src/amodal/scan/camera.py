@@ -89,8 +89,10 @@ def unproject(
 ) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
     """Points in the camera's frame, in metres, and the rows and columns that they come from."""
     height, width = depth.shape
-    if depth.size > limits.MAX_PIXELS:
-        raise InputError(f"the image has {depth.size:,} pixels; the limit is {limits.MAX_PIXELS:,}")
+    if depth.size > limits.MAX_DEPTH_PIXELS:
+        raise InputError(
+            f"the image has {depth.size:,} pixels; the limit is {limits.MAX_DEPTH_PIXELS:,}"
+        )
     if camera.size not in (None, (width, height)) or camera.cx > width or camera.cy > height:
         raise InputError(
             f"the intrinsics (centre {camera.cx:g}, {camera.cy:g}) are for another size of image "

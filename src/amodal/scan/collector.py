@@ -13,12 +13,13 @@ Chunk = tuple[np.ndarray, np.ndarray | None, np.ndarray | None, np.ndarray | Non
 
 
 class Collector:
-    """Keeps the finite points of a region, and thins them whenever too many are held."""
+    """Keeps finite points. Once too many are held, it keeps only the region's, and thins them."""
 
     def __init__(self, region: np.ndarray | None = None) -> None:
         self._region = region
         self._chunks: list[Chunk] = []
-        self._non_finite = self._outside = self._taken = self._held = 0
+        self._non_finite = self._taken = self._held = 0
+        self._overflowed = False
         self._cell = 0.0
 
     def add(
@@ -28,35 +29,34 @@ class Collector:
         normals: np.ndarray | None = None,
         sensors: np.ndarray | None = None,
     ) -> None:
-        if not np.isfinite(points).all() or self._region is not None:
-            kept = np.isfinite(points).all(axis=1)
-            self._non_finite += int((~kept).sum())
-            if self._region is not None:
-                inside = within(points, self._region)
-                self._outside += int((kept & ~inside).sum())
-                kept = inside
-            points, colors = points[kept], select(colors, kept)
-            normals, sensors = select(normals, kept), select(sensors, kept)
-        self._chunks.append((points, colors, normals, sensors))
-        self._taken += len(points)
-        self._held += len(points)
+        chunk = (points, colors, normals, sensors)
+        if not np.isfinite(points).all():
+            chunk = _rows(chunk, np.flatnonzero(np.isfinite(points).all(axis=1)))
+            self._non_finite += len(points) - len(chunk[0])
+        self._chunks.append(chunk)
+        self._taken += len(chunk[0])
+        self._held += len(chunk[0])
         if self._held > limits.HELD_POINTS:
-            self._thin()
+            self._overflowed = True
+            self._shrink()
 
     def scan(self, source: Source) -> Scan:
-        if not self._held and self._outside:
-            raise InputError(f"none of the {self._outside:,} points lies in the region")
         if not self._chunks:
             raise InputError("there are no points")
-        if self._cell:
-            self._thin()
-            source = source.noting(
-                f"{self._taken:,} points were thinned to {self._held:,} while reading, one for "
-                f"each cube of {self._cell:.3g} units. A region is read in more detail."
-            )
-        return Scan(
-            *self._join(), source=replace(source, non_finite=source.non_finite + self._non_finite)
-        )
+        if self._overflowed:
+            self._shrink()
+            if not self._held:
+                raise InputError(f"none of the {self._taken:,} points lies in the region")
+            source = source.noting(self._note())
+        source = replace(source, non_finite=source.non_finite + self._non_finite)
+        return Scan(*self._join(), source=source)
+
+    def _note(self) -> str:
+        where = "" if self._region is None else " in the region"
+        note = f"Of {self._taken:,} points, {self._held:,}{where} were kept while reading"
+        if not self._cell:
+            return note + "."
+        return f"{note}: one for each cube of {self._cell:.3g} units. A small --region keeps more."
 
     def _join(self) -> Chunk:
         if len(self._chunks) > 1:
@@ -73,18 +73,26 @@ class Collector:
             ]
         return self._chunks[0]
 
-    def _thin(self) -> None:
-        """Keep one measured point a cell, with cells just large enough to leave room for more."""
+    def _shrink(self) -> None:
+        chunk, room = self._join(), limits.HELD_POINTS * 2 // 3
+        if self._region is not None:
+            chunk = _rows(chunk, np.flatnonzero(within(chunk[0], self._region)))
+        if self._cell or len(chunk[0]) > room:
+            chunk = _rows(chunk, self._one_a_cell(chunk[0], room))
+        self._chunks, self._held = [chunk], len(chunk[0])
+
+    def _one_a_cell(self, points: np.ndarray, room: int) -> np.ndarray:
+        """The first point of each cell, in cells just large enough to leave at most `room`."""
         from amodal.scan.cells import group_cells
 
-        points, colors, normals, sensors = self._join()
-        room = limits.HELD_POINTS * 2 // 3
         if not self._cell:
             low, high = np.quantile(points[::16], [0.05, 0.95], axis=0)
             self._cell = float((high - low).max() / np.sqrt(room) / 4) or 1e-6
         while len(kept := group_cells(points, self._cell).firsts) > room:
             self._cell *= 1.1 * float(np.sqrt(len(kept) / room))
-        self._chunks = [
-            (points[kept], select(colors, kept), select(normals, kept), select(sensors, kept))
-        ]
-        self._held = len(kept)
+        return kept
+
+
+def _rows(chunk: Chunk, rows: np.ndarray) -> Chunk:
+    points, colors, normals, sensors = chunk
+    return points.take(rows, 0), select(colors, rows), select(normals, rows), select(sensors, rows)

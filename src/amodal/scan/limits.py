@@ -9,7 +9,8 @@ HELD_POINTS = 6_000_000  # a larger cloud is thinned as it is read
 USED_POINTS = 4_000_000  # after levelling
 CHUNK_POINTS = 1_000_000
 MAX_BYTES = 4 * 2**30  # of anything that has to be unpacked or held whole
-MAX_PIXELS = 64_000_000
+MAX_PIXELS = 70_000_000  # of any image; textures reach 8192 × 8192
+MAX_DEPTH_PIXELS = 25_000_000
 MIN_POINTS = 10  # distinct ones, to complete
 MIN_EXTENT, MAX_EXTENT = 0.0001, 2000.0  # metres
 

@@ -55,8 +55,8 @@ def read(
 
     intrinsics, depth_scale: for depth images, as in `Scan.from_depth`.
     sensor: the position that the scan was taken from, in its own frame and units.
-    region: two corners of a box. Points of a cloud outside it may be left out while reading, so
-        that the rest of a huge file needs less thinning. `level` makes the exact cut.
+    region: two corners of a box. A cloud too large to hold whole keeps only the points inside
+        it, which then need less thinning. For any other scan, `level` makes the cut.
     """
     path, collector = Path(path), Collector(parse_region(region))
     position = None if sensor is None else parse_numbers(sensor, 3, "sensor must be X,Y,Z")
