@@ -41,6 +41,11 @@ def test_without_a_floor_the_convention_holds(box, size, unseen):
     assert (found.up, found.up_from, found.floor) == ((0, 0, 1), "convention", None)
 
 
+def test_a_table_top_over_the_origin_is_no_cameras_view(box):
+    top = box((-0.6, -0.4, 0.7), (0.6, 0.4, 0.75), 5000, np.random.default_rng(0), [(2, 0)])
+    assert error(Scan(top), (0, 0, 1)) == 0
+
+
 def test_a_map_stays_level_on_sloping_ground(room):
     points = room() @ Rotation.from_euler("x", 6, degrees=True).as_matrix().T
     assert error(Scan(points, source=Source(crs=((2112, b"LOCAL_CS"),))), (0, 0, 1)) == 0
@@ -56,6 +61,7 @@ def test_a_tilted_camera(camera, heading, pitch, roll):
     scan = Scan.from_depth(depth, camera.intrinsics)
     assert error(scan, pose[2, :3]) < 1
     assert error(Scan(scan.points), pose[2, :3]) < 1  # as a PLY holds it, with no word of a camera
+    assert error(Scan(scan.points.round(3)), pose[2, :3]) < 1
     assert error(Scan(scan.points * (1, -1, -1)), pose[2, :3] * (1, -1, -1)) < 1
 
 

@@ -8,7 +8,8 @@ from amodal.scan.patches import Patches, parallel, quantiles
 
 LAYER = 0.08  # metres: how far from a plane its patches may lie
 ROOM_AREA, ROOM_WIDTH = 2.5, 1.3  # a larger and wider plane is no side of a piece of furniture
-SCENE_AREA, SCENE_HEIGHT = 12.0, 1.8
+SCENE_AREA, SCENE_HEIGHT = 12.0, 1.8  # nor has any piece more surface, at such a height
+LEAST_AREA = 0.1
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,10 @@ def find_floor(patches: Patches, up: np.ndarray) -> Floor | None:
     across -= level @ across / level.sum()
     variances, axes = np.linalg.eigh(across.T * level @ across / level.sum())
     standing = patches.areas * (heights > height + layer)
-    surrounds = level.sum() > 0.7 * standing.sum() > 0 and all(
-        _reaches_past(along, level, standing) for along in (across @ axes[:, 1:]).T
+    surrounds = (
+        standing.any()
+        and level.sum() > max(0.7 * standing.sum(), LEAST_AREA)
+        and all(_reaches_past(along, level, standing) for along in (across @ axes[:, 1:]).T)
     )
     return Floor(
         height=float(height),

@@ -63,12 +63,16 @@ def _is_depth_image(points: np.ndarray) -> bool:
         return False
     slopes = points[:, :2] / depths[:, None]
     low, high = slopes.min(axis=0), slopes.max(axis=0)
-    if not (low.min() > -2 and low.max() < -0.15 and high.min() > 0.15 and high.max() < 2):
+    narrowest, widest = min(*-low, *high), max(*-low, *high)
+    distance = np.median(depths)
+    # A table top over the origin is a level plane, which a camera would face only by chance.
+    if narrowest < 0.1 or widest > 2 or np.median(np.abs(depths - distance)) < 0.02 * distance:
         return False
+    if np.mean(np.diff(np.sort(slopes, axis=0), axis=0) < 2e-6) > 0.3:
+        return True  # they lie on rows and columns of pixels
     side = int(np.sqrt(len(points) / 4))
     pixels = ((slopes - low) / (high - low) * (side - 1e-6)).astype(int) @ (side, 1)
     nearest = np.full(side**2, np.inf)
     np.minimum.at(nearest, pixels, depths)
-    return bool(
-        np.isfinite(nearest).mean() > 0.4 and np.mean(depths > 1.15 * nearest[pixels]) < 0.12
-    )
+    filled, hidden = np.isfinite(nearest).mean(), np.mean(depths > 1.15 * nearest[pixels])
+    return bool(distance > 1 and narrowest > 0.3 and filled > 0.6 and hidden < 0.12)
