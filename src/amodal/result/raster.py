@@ -104,9 +104,9 @@ def shade(
                     dz = depth[i, j] - depth[row, column]
                     squared = dx * dx + dy * dy + dz * dz
                     rise = (x * dx + y * dy + z * dz) / np.sqrt(squared)
-                    hidden += np.maximum(rise - np.float32(0.1), zero) / (one + squared * fade / 8)
-            open_sky = max(1 - 1.25 * hidden / OCCLUSION_TAPS, 0.35)
-            lamp = max(-0.25 * x - 0.42 * y - 0.87 * z, 0)
+                    hidden += max(rise - np.float32(0.1), zero) / (one + squared * fade / 8)
+            open_sky = max(1 - 1.25 * float(hidden) / OCCLUSION_TAPS, 0.35)
+            lamp = max(float(-0.25 * x - 0.42 * y - 0.87 * z), 0.0)
             energy = (0.29 + 0.76 * lamp) * open_sky * open_sky
             light[row, column] = np.sqrt(energy)  # screens show about the square of a value
     return light
