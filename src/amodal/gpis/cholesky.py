@@ -40,12 +40,19 @@ def factorise(rows: np.ndarray, least_pivot: float) -> None:
 
 
 @compiled
-def solve(upper: np.ndarray, values: np.ndarray) -> None:
-    """Replace `values` (m,) by (Uᵀ U)⁻¹ values."""
+def whiten(upper: np.ndarray, values: np.ndarray) -> None:
+    """Replace `values` (m,) by U⁻ᵀ values."""
     size = len(upper)
     for i in range(size):
         values[i] /= upper[i, i]
         _subtract(values[i + 1 :], values[i], upper[i, i + 1 : size])
+
+
+@compiled
+def solve(upper: np.ndarray, values: np.ndarray) -> None:
+    """Replace `values` (m,) by (Uᵀ U)⁻¹ values."""
+    whiten(upper, values)
+    size = len(upper)
     for i in range(size - 1, -1, -1):
         total, row, later = values[i], upper[i, i + 1 : size], values[i + 1 :]
         for j in range(len(row)):

@@ -24,21 +24,23 @@ def lower_factor(matrix: np.ndarray, noise: np.ndarray | float, prior: float) ->
 
 @dataclass(frozen=True)
 class ExactInterpolant:
-    form: Form
-    points: np.ndarray
+    solver: "ExactSolver"
     weights: np.ndarray  # (sets, n)
 
     def values(self, at: np.ndarray, sets: slice) -> np.ndarray:
         def sums(part: np.ndarray) -> np.ndarray:
-            return weighted_sums(self.form, part, self.points, self.weights[sets])
+            return weighted_sums(self.solver.form, part, self.solver.points, self.weights[sets])
 
         return np.concatenate(in_parallel(sums, batches(at, BATCH)))
 
     def gradient(self, at: np.ndarray) -> np.ndarray:
         def slopes(part: np.ndarray) -> np.ndarray:
-            return weighted_slopes(self.form, part, self.points, self.weights[0])
+            return weighted_slopes(self.solver.form, part, self.solver.points, self.weights[0])
 
         return np.concatenate(in_parallel(slopes, batches(at, BATCH)))
+
+    def moments(self, at: np.ndarray) -> np.ndarray:
+        return np.c_[self.values(at, slice(1)), self.solver.variance(at)]
 
 
 class ExactSolver:
@@ -50,7 +52,7 @@ class ExactSolver:
 
     def interpolant(self, values: np.ndarray) -> ExactInterpolant:
         weights = linalg.cho_solve((self.lower, True), values.T, check_finite=False)
-        return ExactInterpolant(self.form, self.points, np.ascontiguousarray(weights.T))
+        return ExactInterpolant(self, np.ascontiguousarray(weights.T))
 
     def variance(self, at: np.ndarray) -> np.ndarray:
         explained = [np.square(self._whitened(part)).sum(0) for part in batches(at, BATCH)]

@@ -6,13 +6,10 @@ import numpy as np
 
 from amodal.gpis.clusters import DEEPEST, Clusters, crowded, diagonal
 from amodal.gpis.kernels import compiled
-import os
 
-OVERLAP = 0.1  # a patch fades out over this share of its side, on either side of each face
-HALO = float(
-    os.environ.get("HALO", 0.2)
-)  # constraints within this many diagonals of a patch count towards its crowd
-CROWD = int(os.environ.get("CROWD", 240))
+OVERLAP = 0.2  # a patch fades out over this share of its side, on either side of each face
+HALO = 0.08  # in diagonals: constraints this near to where a patch has weight count as its own
+CROWD = 240  # a patch with more constraints of its own is halved
 
 
 class Patches(NamedTuple):
@@ -39,7 +36,7 @@ def partition(tree: Clusters, dimensions: int) -> Patches:
     children, nodes = [], 1
     for depth in range(20 * dimensions + 1):
         level, axis = boxes[-1], dimensions - 1 - depth % dimensions
-        split = _crowded(tree, level) & (depth < 20 * dimensions) & half.any()
+        split = _crowded(tree, support(level)) & (depth < 20 * dimensions) & half.any()
         children.append(np.where(split, nodes + 2 * (np.cumsum(split) - 1), 0))
         if not split.any():
             break
@@ -48,6 +45,11 @@ def partition(tree: Clusters, dimensions: int) -> Patches:
         boxes.append(halves)
         nodes += len(halves)
     return Patches(np.concatenate(boxes), np.concatenate(children))
+
+
+def support(boxes: np.ndarray) -> np.ndarray:
+    """The boxes (n, 2, 3) beyond which the weights of patches are zero."""
+    return boxes + OVERLAP * (boxes - boxes[:, ::-1])
 
 
 @compiled

@@ -44,8 +44,12 @@ class Posterior:
 
     def variance(self, queries: ArrayLike) -> np.ndarray:
         """Of the field itself, without observation noise."""
-        # Within the domain, only rounding can take it below zero.
-        return self._solver.variance(self._local(queries)).clip(0)
+        return self.mean_and_variance(queries)[1]
+
+    def mean_and_variance(self, queries: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """Both, for the price of the variance."""
+        mean, variance = self._mean.moments(self._local(queries)).T
+        return mean, variance.clip(0)  # within the domain, only rounding takes it below zero
 
     def covariance(self, queries: ArrayLike) -> np.ndarray:
         at = self._local(queries)
@@ -55,13 +59,13 @@ class Posterior:
 
     def probability_inside(self, queries: ArrayLike) -> np.ndarray:
         """The chance that the field is negative."""
-        return special.ndtr(-self.mean(queries) / self._deviation(queries))
+        mean, deviation = self._marginals(queries)
+        return special.ndtr(-mean / deviation)
 
     def surface_likelihood(self, queries: ArrayLike) -> np.ndarray:
         """The probability density of the field being zero."""
-        deviation = self._deviation(queries)
-        score = self.mean(queries) / deviation
-        return np.exp(-(score**2) / 2) / (math.sqrt(2 * math.pi) * deviation)
+        mean, deviation = self._marginals(queries)
+        return np.exp(-((mean / deviation) ** 2) / 2) / (math.sqrt(2 * math.pi) * deviation)
 
     def sample(self, queries: ArrayLike, count: int = 1, seed: int = 0) -> np.ndarray:
         """Joint samples (count, m) of the field."""
@@ -146,8 +150,9 @@ class Posterior:
     def _prior_variance(self) -> float:
         return self.kernel.form(self._dimensions).variance
 
-    def _deviation(self, queries: ArrayLike) -> np.ndarray:
-        return np.sqrt(self.variance(queries).clip(JITTER * self._prior_variance))
+    def _marginals(self, queries: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        mean, variance = self.mean_and_variance(queries)
+        return mean, np.sqrt(variance.clip(JITTER * self._prior_variance))
 
     def _local(self, queries: ArrayLike) -> np.ndarray:
         places = checks.positions("queries", queries, self._dimensions)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from amodal.gpis.cholesky import factorise, solve
+from amodal.gpis.cholesky import factorise, solve, whiten
 from amodal.gpis.kernels import (
     JITTER,
     Form,
@@ -19,12 +19,11 @@ from amodal.gpis.kernels import (
     weighted_slopes,
     weighted_sums,
 )
-from amodal.gpis.patches import Shares, partition, share_out
+from amodal.gpis.patches import Shares, partition, share_out, support
 from amodal.gpis.solver import batches, in_parallel
 from amodal.gpis.summaries import KEPT, Summaries, item_values, summarise, view_from
-import os
 
-ITEMS = int(os.environ.get("ITEMS", 384))  # observations that a patch conditions on
+ITEMS = 384  # observations that a patch conditions on
 JOINT_ITEMS = 4000  # the same for the correlations among scattered queries
 WIDEST = 1024  # queries for each factorisation; bounds its memory
 BATCH = 2_000_000  # queries shared out at a time
@@ -39,18 +38,21 @@ class ScalableSolver:
         self.form = form
         self.summaries = summarise(form, points, noise_variance, dimensions)
         self.patches = partition(self.summaries.tree, dimensions)
+        self.supports = support(self.patches.box)
 
     def interpolant(self, values: np.ndarray) -> "PatchInterpolant":
         return PatchInterpolant(self, item_values(self.summaries, values))
 
-    def variance(self, at: np.ndarray) -> np.ndarray:
-        def local(part: np.ndarray, patch: np.ndarray) -> np.ndarray:
-            return _variances(self.form, self.summaries, self.patches.box, patch, part)
+    def moments(self, at: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Mean and variance (m, 2), from the values of the items."""
 
-        return self.blend(at, local)[:, 0]
+        def local(part: np.ndarray, patch: np.ndarray) -> np.ndarray:
+            return _moments(self.form, self.summaries, values, self.supports, patch, part)
+
+        return self.blend(at, local)
 
     def covariance(self, at: np.ndarray) -> np.ndarray:
-        """Correlations from one view around all the queries, scaled to agree with `variance`."""
+        """Correlations from one view around all the queries, scaled to agree with `moments`."""
         if not at.size:
             return np.empty((0, 0))
         items = np.empty(JOINT_ITEMS, np.int32)
@@ -59,7 +61,8 @@ class ScalableSolver:
         whitened = rows[:, len(rows) :]
         matrix = covariances(self.form, at, at) - whitened.T @ whitened
         rounding = JITTER * self.form.variance
-        factor = np.sqrt(self.variance(at).clip(rounding) / matrix.diagonal().clip(rounding))
+        variance = self.moments(at, np.zeros(len(self.summaries.points)))[:, 1]
+        factor = np.sqrt(variance.clip(rounding) / matrix.diagonal().clip(rounding))
         return matrix * np.outer(factor, factor)
 
     def blend(
@@ -105,6 +108,9 @@ class PatchInterpolant:
     def gradient(self, at: np.ndarray) -> np.ndarray:
         return self._blend(at, 0, 1, slopes=True)
 
+    def moments(self, at: np.ndarray) -> np.ndarray:
+        return self.solver.moments(at, self.item_values[0])
+
     def _blend(self, at: np.ndarray, first: int, stop: int, slopes: bool) -> np.ndarray:
         form, summaries = self.solver.form, self.solver.summaries
 
@@ -113,7 +119,7 @@ class PatchInterpolant:
             fresh = np.unique(patch[~self.solved[slots]])
             if len(fresh):
                 solution = _solved(
-                    form, summaries, self.solver.patches.box[fresh], self.item_values
+                    form, summaries, self.solver.supports[fresh], self.item_values
                 )
                 self.items[self.slot[fresh]], self.weights[self.slot[fresh]] = solution
                 self.solved[self.slot[fresh]] = True
@@ -131,6 +137,15 @@ def _places(points: np.ndarray, items: np.ndarray) -> np.ndarray:
         for axis in range(3):
             places[axis, i] = points[max(items[i], 0), axis]
     return places
+
+
+@compiled
+def _gathered(values: np.ndarray, items: np.ndarray) -> np.ndarray:
+    gathered = np.zeros(len(items))
+    for i in range(len(items)):
+        if items[i] >= 0:
+            gathered[i] = values[items[i]]
+    return gathered
 
 
 @compiled
@@ -158,14 +173,12 @@ def _solved(
     form: Form, summaries: Summaries, boxes: np.ndarray, values: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     items = np.empty((len(boxes), ITEMS), np.int32)
-    weights = np.zeros((len(boxes), len(values), ITEMS))
+    weights = np.empty((len(boxes), len(values), ITEMS))
     for patch in range(len(boxes)):
         view_from(summaries, boxes[patch : patch + 1], items[patch])
         upper = _factorised(form, summaries, items[patch], np.empty((3, 0)))
         for row in range(len(values)):
-            for i in range(len(upper)):
-                if items[patch, i] >= 0:
-                    weights[patch, row, i] = values[row, items[patch, i]]
+            weights[patch, row] = _gathered(values[row], items[patch])
             solve(upper, weights[patch, row, : len(upper)])
     return items, weights
 
@@ -206,16 +219,28 @@ def _evaluated(
 
 
 @compiled
-def _variances(
-    form: Form, summaries: Summaries, boxes: np.ndarray, patch: np.ndarray, at: np.ndarray
+def _moments(
+    form: Form,
+    summaries: Summaries,
+    values: np.ndarray,
+    boxes: np.ndarray,
+    patch: np.ndarray,
+    at: np.ndarray,
 ) -> np.ndarray:
-    variances, items, start = np.full(len(patch), form.variance), np.empty(ITEMS, np.int32), 0
+    moments, items, start = np.empty((len(patch), 2)), np.empty(ITEMS, np.int32), 0
     while start < len(patch):
         stop = _run_end(patch, start)
         view_from(summaries, boxes[patch[start] : patch[start] + 1], items)
         rows = _factorised(form, summaries, items, at[:, start:stop].copy())
+        whitened = _gathered(values, items[: len(rows)])
+        whiten(rows, whitened)
+        means, variances = np.zeros(stop - start), np.full(stop - start, form.variance)
         for i in range(len(rows)):
-            for j in range(stop - start):
-                variances[start + j] -= rows[i, len(rows) + j] ** 2
+            cross = rows[i, len(rows) :]
+            for j in range(len(cross)):
+                means[j] += whitened[i] * cross[j]
+                variances[j] -= cross[j] ** 2
+        for j in range(stop - start):
+            moments[start + j, 0], moments[start + j, 1] = means[j], variances[j]
         start = stop
-    return variances.reshape(-1, 1)
+    return moments

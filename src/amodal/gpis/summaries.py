@@ -12,14 +12,8 @@ import numpy as np
 
 from amodal.gpis.clusters import Clusters, cluster, diagonal, gap
 from amodal.gpis.kernels import JITTER, Form, compiled, fill_row
-import os
 
-KEPT = int(os.environ.get("KEPT", 4))  # a value and a slope
-BETA = float(os.environ.get("BETA", 0.5))
-FAR = float(os.environ.get("FAR", 1))
-POW = float(os.environ.get("POW", 2))
-DELTA = float(os.environ.get("DELTA", 0.2))
-GAM = float(os.environ.get("GAM", 0.5))
+KEPT = 6  # enough for a value, a slope and some of the bending
 
 
 class Summaries(NamedTuple):
@@ -74,8 +68,8 @@ def _summarise(form: Form, summaries: Summaries, dimensions: int) -> None:
             # Probes around the cluster stand for the places that will use its summary.
             places[axis, count:] = (tree.box[node, 0, axis] + tree.box[node, 1, axis]) / 2
             if axis < dimensions:
-                places[axis, count + 2 * axis] += FAR * diagonal(tree.box, node)
-                places[axis, count + 2 * axis + 1] -= FAR * diagonal(tree.box, node)
+                places[axis, count + 2 * axis] += 1.5 * diagonal(tree.box, node)
+                places[axis, count + 2 * axis + 1] -= 1.5 * diagonal(tree.box, node)
         noise[:] = weights[:] = 0.0
         for i in range(count):
             fill_row(form, places[0, i], places[1, i], places[2, i], places, prior[i, :width])
@@ -118,7 +112,7 @@ def _choose(
             i, explained = ranked[candidate], 0.0
             for probe in range(count, width):
                 explained += prior[i, probe] ** 2
-            explained /= prior[i, i] + BETA * noise[i, i]
+            explained /= prior[i, i] + noise[i, i] / 2
             if explained > most:
                 best, most = candidate, explained
         ranked[rank], ranked[best] = ranked[best], ranked[rank]
@@ -202,7 +196,7 @@ def view_from(summaries: Summaries, boxes: np.ndarray, found: np.ndarray) -> Non
     Places left over are set to -1.
     """
     tree, items = summaries.tree, summaries.items
-    blur = DELTA * diagonal(boxes, 0) + 1e-6 * diagonal(tree.box, 0) + 1e-100
+    blur = 0.15 * diagonal(boxes, 0) + 1e-6 * diagonal(tree.box, 0) + 1e-100
     heap, used, written = [(0.0, 0)], items[0, 1] - items[0, 0], 0
     while heap:
         _, node = heapq.heappop(heap)
@@ -220,8 +214,8 @@ def view_from(summaries: Summaries, boxes: np.ndarray, found: np.ndarray) -> Non
             distance = gap(tree.box, part, boxes, 0)
             for index in range(1, len(boxes)):
                 distance = min(distance, gap(tree.box, part, boxes, index))
-            urgency = diagonal(tree.box, part) / (distance + blur) ** POW
+            urgency = diagonal(tree.box, part) / (distance + blur) ** 2.6
             if distance == 0:
                 urgency *= 1e3
-            heapq.heappush(heap, (-urgency * min(summaries.loss[part], 1.0) ** GAM, part))
+            heapq.heappush(heap, (-urgency * min(summaries.loss[part], 1.0) ** 0.5, part))
     found[written:] = -1
