@@ -34,3 +34,14 @@ Sensor = Annotated[str | None, option("Where the scanner stood, in the scan's fr
 Intrinsics = Annotated[str | None, option("For depth images: FX,FY,CX,CY or a file.", "CAMERA")]
 DepthScale = Annotated[float | None, option("For depth images: units per metre.", "N")]
 Model = Annotated[Path | None, option("cgca weights, in place of the shipped ones.", "FILE")]
+DataUnits = Annotated[
+    str, option("Of the data: m, cm, mm, in, ft or metres per unit. auto: its layout's.", "UNIT")
+]
+DataUp = Annotated[str, option("Of the data: +z, +y and the like. auto: its layout's.", "AXIS")]
+Classes = Annotated[
+    str, option("Only these ShapeNet classes or subfolders, such as chair,sofa.", "NAMES")
+]
+
+
+def class_names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(",") if name.strip())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from amodal.cli import arguments
-from amodal.cli.arguments import flag, option
+from amodal.cli.arguments import class_names, flag, option
 from amodal.cli.text import note, say
 from amodal.errors import InputError
 from amodal.evaluation import PROTOCOLS
@@ -16,18 +16,6 @@ if TYPE_CHECKING:
     from amodal.evaluation.contenders import Folder, Method
 
 MOST_CASES = 10_000
-
-DataUnits = Annotated[
-    str, option("Of the data: m, cm, mm, in, ft or metres per unit. auto: its layout's.", "UNIT")
-]
-DataUp = Annotated[str, option("Of the data: +z, +y and the like. auto: its layout's.", "AXIS")]
-Classes = Annotated[
-    str, option("Only these ShapeNet classes or subfolders, such as chair,sofa.", "NAMES")
-]
-
-
-def class_names(text: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in text.split(",") if name.strip())
 
 
 def evaluate(
@@ -49,9 +37,9 @@ def evaluate(
     write_cases: Annotated[
         Path | None, option("Write the scans for another tool, and score nothing.", "DIR")
     ] = None,
-    units: DataUnits = "auto",
-    up: DataUp = "auto",
-    classes: Classes = "",
+    units: arguments.DataUnits = "auto",
+    up: arguments.DataUp = "auto",
+    classes: arguments.Classes = "",
     seed: arguments.Seed = 0,
     device: arguments.Device = "auto",
     overwrite: arguments.Overwrite = False,

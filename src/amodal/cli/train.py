@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from amodal.cli import arguments
-from amodal.cli.arguments import flag, option
+from amodal.cli.arguments import class_names, flag, option
 from amodal.cli.text import note, say
 from amodal.errors import InputError
 
@@ -15,7 +15,7 @@ DEFAULT_MINUTES = 30.0
 
 
 def train(
-    data: Annotated[Path, typer.Argument(help="A folder of meshes, in metres with +Z up.")],
+    data: Annotated[Path, typer.Argument(help="A folder of meshes, or a data set.")],
     output: Annotated[Path, option("The model file to write.", "MODEL", "-o", "--output")],
     config: Annotated[
         str | None, option("laptop (the default), gpu, paper or a TOML file.", "NAME|FILE")
@@ -27,6 +27,9 @@ def train(
         option("A model to go on from, or none. By default the shipped one, if it fits.", "FILE"),
     ] = None,
     resume: Annotated[bool, flag("--resume", "Go on from this model's checkpoint.")] = False,
+    units: arguments.DataUnits = "auto",
+    up: arguments.DataUp = "auto",
+    classes: arguments.Classes = "",
     seed: arguments.Seed = 0,
     device: arguments.Device = "auto",
     overwrite: Annotated[bool, flag("--overwrite", "Replace an earlier model.")] = False,
@@ -39,7 +42,9 @@ def train(
             raise InputError(f"{name} must be above zero, not {value}")
     if seed < 0:
         raise InputError(f"--seed must not be negative, not {seed}")
-    if resume and (config or start):
+    given = {"units": units, "up": up, "classes": class_names(classes)}
+    given = {name: value for name, value in given.items() if value not in ("auto", ())}
+    if resume and (config or start or given):
         raise InputError("--resume takes its settings and weights from the checkpoint")
 
     from amodal.cli.progress import showing_progress
@@ -56,14 +61,15 @@ def train(
             note(f"step {latest.step} ({latest.spent:.0%}): {losses}")
             progress("Training", latest.spent)
 
-        progress("Preparing furniture", 0)
+        progress("Preparing the data", 0)
         if resume:
             run = Run.resumed(data, output, asked, device)
         else:
             budget = asked or Budget(minutes=DEFAULT_MINUTES)
             settings = read_config(config or "laptop")
+            settings = settings.model_copy(update={"data": settings.data.model_copy(update=given)})
             run = Run.new(data, output, budget, settings, start, seed, device, overwrite)
-        for cause in run.library.skipped:
+        for cause in run.source.skipped:
             note(f"skipped {cause}")
         progress("Training", 0)
         run.train(report)

@@ -1,6 +1,6 @@
 """Generated rooms and objects, and simulated scans of them."""
 
-from amodal.scenes.datasets import Furniture, Source, Truth, layout_of, open_data
+from amodal.scenes.datasets import Furniture, Source, Split, Truth, layout_of, open_data
 from amodal.scenes.demo import demo_scene
 from amodal.scenes.draw import KINDS, SceneSettings, draw_scene
 from amodal.scenes.library import Library, find_meshes
@@ -14,6 +14,7 @@ __all__ = [
     "Scene",
     "SceneSettings",
     "Source",
+    "Split",
     "Truth",
     "demo_scene",
     "draw_scene",

@@ -10,7 +10,9 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from amodal.scenes import Library, draw_scene
+from amodal.cgca.voxels import Voxels
+from amodal.scenes import Source
+from amodal.sparse import pack
 from amodal.training.examples import SEEN_EMPTY, Example, make_example
 from amodal.training.settings import DataSettings
 
@@ -24,6 +26,17 @@ class Batch(NamedTuple):
     truth_cells: Tensor
     truth_octants: Tensor
     queries: Tensor  # (n, 7): the window, a place and its vector to the surface
+
+    def scan(self) -> Voxels:
+        return _voxels(self.scan_cells, self.scan_octants)
+
+    def truth(self) -> Voxels:
+        return _voxels(self.truth_cells, self.truth_octants)
+
+
+def _voxels(cells: Tensor, octants: Tensor) -> Voxels:
+    cells = cells.long()
+    return Voxels.of(pack(cells[:, 1:], cells[:, 0]), octants)
 
 
 @dataclass(frozen=True)
@@ -92,8 +105,8 @@ class Window:
 class _Batches(Dataset[Batch]):
     """Batch i depends only on the seed and the settings, so a resumed run sees the same ones."""
 
-    def __init__(self, library: Library, settings: DataSettings, voxel: float, seed: int) -> None:
-        self.library, self.settings, self.voxel, self.seed = library, settings, voxel, seed
+    def __init__(self, source: Source, settings: DataSettings, voxel: float, seed: int) -> None:
+        self.source, self.settings, self.voxel, self.seed = source, settings, voxel, seed
         self.made: tuple[int, list[Example]] = (-1, [])
 
     def __getitem__(self, index: int) -> Batch:
@@ -113,7 +126,7 @@ class _Batches(Dataset[Batch]):
 
     def _example(self, rng: np.random.Generator, chained: bool) -> Example:
         while True:
-            scene = draw_scene(self.library, rng, self.settings.scenes)
+            scene = self.source.draw(rng, self.settings.scenes)
             example = make_example(scene, self.voxel, rng, chained)
             if len(example.sights):
                 return example
@@ -147,7 +160,7 @@ def _numbered(parts: list[np.ndarray]) -> np.ndarray:
 
 
 def stream(
-    library: Library,
+    source: Source,
     settings: DataSettings,
     voxel: float,
     seed: int,
@@ -156,7 +169,7 @@ def stream(
 ) -> Iterator[Batch]:
     """Batches from number `start` on, without end, on the device."""
     loader = DataLoader(
-        _Batches(library, settings, voxel, seed),
+        _Batches(source, settings, voxel, seed),
         batch_size=None,
         sampler=range(start, 2**62),
         num_workers=settings.workers,

@@ -1,7 +1,6 @@
-"""From a folder of meshes to a model file."""
+"""From a folder of data to a model file."""
 
 import os
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from amodal.cgca.model import Model
 from amodal.cgca.model_file import load_model, save_model, shipped_model
 from amodal.cgca.settings import ModelSettings
 from amodal.errors import InputError
-from amodal.scenes import Library, find_meshes
+from amodal.scenes import Source, Split, layout_of, open_data
 from amodal.training import batches, loop
 from amodal.training.checkpoint import Budget, load_checkpoint, save_checkpoint
 from amodal.training.settings import DataSettings, TrainingSettings
@@ -24,7 +23,7 @@ from amodal.training.trainer import Trainer
 class Run:
     trainer: Trainer
     budget: Budget
-    library: Library
+    source: Source
     output: Path
 
     @staticmethod
@@ -41,22 +40,22 @@ class Run:
         """`start` is a model file or "none". By default it is the shipped model, if that fits."""
         _check_output(output, overwrite)
         place, model = choose_device(device), first_model(settings.model, start, seed)
-        library = _library(data, settings.data, seed)  # it forks, so it comes before CUDA starts
-        return Run(Trainer(model.to(place), settings, seed), budget, library, output)
+        source = open_source(data, settings.data, seed)  # it forks, so it comes before CUDA starts
+        return Run(Trainer(model.to(place), settings, seed), budget, source, output)
 
     @staticmethod
     def resumed(data: Path, output: Path, budget: Budget | None, device: str = "auto") -> "Run":
         """Go on from the checkpoint. A new budget counts what has been spent already."""
         trainer, old = load_checkpoint(_checkpoint_of(output), choose_device(device))
         budget = replace(budget or old, seconds_used=old.seconds_used)
-        return Run(trainer, budget, _library(data, trainer.settings.data, trainer.seed), output)
+        return Run(trainer, budget, open_source(data, trainer.settings.data, trainer.seed), output)
 
     def train(self, report: Callable[[loop.Report], None]) -> None:
         """Spend the budget, then write the model and the last checkpoint."""
         trainer, checkpoint = self.trainer, _checkpoint_of(self.output)
         settings, device = trainer.settings, next(trainer.model.parameters()).device
         stream = batches.stream(
-            self.library, settings.data, settings.model.voxel, trainer.seed, trainer.step, device
+            self.source, settings.data, settings.model.voxel, trainer.seed, trainer.step, device
         )
         with torch.backends.cudnn.flags(enabled=True, benchmark=True):
             loop.run(trainer, stream, self.budget, checkpoint, report)
@@ -82,21 +81,20 @@ def _sizes(model: Model) -> dict[str, torch.Size]:
     return {name: value.shape for name, value in model.state_dict().items()}
 
 
-def split_meshes(folder: Path, held_out: float) -> tuple[list[Path], list[Path]]:
-    """The meshes to learn from, and those kept back. A name always falls on the same side."""
-    meshes = find_meshes(folder)
-    if not meshes:
-        raise InputError(f"{folder}: it holds no meshes")
-    kept_back = [path for path in meshes if zlib.crc32(os.fsencode(path.name)) < held_out * 2**32]
-    return sorted(set(meshes) - set(kept_back)), kept_back
-
-
-def _library(data: Path, settings: DataSettings, seed: int) -> Library:
-    meshes, _ = split_meshes(data, settings.held_out)
-    library = Library.build(meshes, settings.generated_pieces, seed)
-    if meshes and len(library.skipped) == len(meshes):
-        raise InputError(f"{data}: none of its meshes is usable; {library.skipped[0]}")
-    return library
+def open_source(data: Path, settings: DataSettings, seed: int, split: Split = "train") -> Source:
+    """The scenes to learn from, or for "test" those that are kept back."""
+    if layout_of(data)[0] == "ScanNet":
+        raise InputError(f"{data}: ScanNet has no true surfaces to learn from")
+    return open_data(
+        data,
+        split,
+        units=settings.units,
+        up=settings.up,
+        classes=settings.classes,
+        held_out=settings.held_out,
+        generated=settings.generated_pieces,
+        seed=seed,
+    )
 
 
 def _checkpoint_of(output: Path) -> Path:

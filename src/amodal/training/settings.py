@@ -12,6 +12,9 @@ Shape = tuple[PositiveInt, PositiveInt, PositiveInt]
 
 class DataSettings(Settings):
     scenes: SceneSettings = SceneSettings()
+    units: str | float = "auto"  # of the data; "auto" is its layout's convention
+    up: str = "auto"
+    classes: tuple[str, ...] = ()
     generated_pieces: NonNegativeInt = 400
     held_out: float = Field(0.0, ge=0, lt=1)  # the share of meshes kept back for calibration
     # Batches take these window shapes in turn. Large ones teach the planner to do without edges.

@@ -12,7 +12,7 @@ from amodal.scenes.datasets.entry import Split, Truth, Wishes, lot_of
 from amodal.scenes.datasets.sources import Furniture, Layout, Rooms, Shelf, Source
 from amodal.scenes.library import Library, on_all_cores
 
-__all__ = ["Furniture", "Source", "Truth", "layout_of", "open_data"]
+__all__ = ["Furniture", "Source", "Split", "Truth", "layout_of", "open_data"]
 
 _SIGNS: dict[Layout, Callable[[Path], bool]] = {
     "ShapeNet": meshes.is_shapenet,
