@@ -1,19 +1,22 @@
 """Completing a levelled scan: the best surface, samples, and how far to trust them."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy import ndimage, sparse, special
-from scipy.sparse.csgraph import connected_components
 
-from amodal.gpis.constraints import set_off
-from amodal.gpis.contour import Contour, trace
-from amodal.gpis.field import GPIS
-from amodal.gpis.kernels import ThinPlate
+from amodal.gpis.chances import Chances
+from amodal.gpis.contour import trace
+from amodal.gpis.distance import fit_distance
 from amodal.gpis.oriented import oriented_sites
-from amodal.gpis.sites import merge_flat, tree_of
-from amodal.result.estimate import Estimate, Mesh, Volume
+from amodal.gpis.posterior import Draw
+from amodal.gpis.trimming import grounded
+from amodal.result.editing import keep_vertices
+from amodal.result.estimate import Estimate, Mesh
 from amodal.scan import Levelled
+
+DRAWS_AT_ONCE = 8  # bounds the memory
+MANY_SITES = 30_000  # with fewer, meshes are up to twice as fine as the sites
 
 
 def estimate(
@@ -25,53 +28,38 @@ def estimate(
     progress: Callable[[str, float], None],
 ) -> Estimate:
     """Fit a signed distance to the scan, and mesh its mean and `samples` draws."""
-    progress("Orienting normals", 0.0)
-    sites, cell, notes = oriented_sites(scan.points, scan.normals, scan.sensors)
-    size = float(np.linalg.norm(np.ptp(sites.points, axis=0)))
-    reach = max(0.1 * size, 3 * cell)
-    low, high = sites.points.min(0) - reach, sites.points.max(0) + reach
-    spacing = float((np.prod(high - low) / 300_000) ** (1 / 3))
-    shape = np.ceil((high - low) / spacing).astype(int) + 1
-    empty = np.ones(shape, bool)
-    empty[tuple(np.rint((sites.points - low) / spacing).astype(int).T)] = False
-    known = ndimage.distance_transform_edt(empty) * spacing < reach
+    progress("Fitting the field", 0.0)
+    sites, spacing, notes = oriented_sites(scan.points, scan.normals, scan.sensors)
+    progress("Fitting the field", 0.2)
+    distance = fit_distance(sites, spacing)
+    field, rng = distance.smooth, np.random.default_rng(seed)
 
-    progress("Fitting the field", 0.1)
-    few = merge_flat(sites, cell)
-    noise = np.tile(0.1 * cell / np.sqrt(few.weights), 2)
-    bounds = [low - 2 * cell, high + 2 * cell + spacing]
-    field = GPIS(ThinPlate(), noise, "scalable").fit(
-        *set_off(few.points, few.normals, cell / 2), bounds=bounds, tune=("noise", "scale")
-    )
-    draws = field.draw(samples, seed)
+    def draw(done: int) -> list[Draw]:
+        return list(field.draw(min(DRAWS_AT_ONCE, samples - done), int(rng.integers(2**63))))
 
-    def chance(mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
-        return special.ndtr((tolerance - mean) / deviation) - special.ndtr(
-            (-tolerance - mean) / deviation
+    draws = draw(0)  # before any mean is asked for, so that they share their factorisations
+    progress("Fitting the field", 0.5)
+    chances = Chances(distance, tolerance, scan.points, scan.sensors)
+    progress("Fitting the field", 1.0)
+    cell = spacing * float(np.clip(math.sqrt(len(sites.points) / MANY_SITES), 0.5, 1))
+
+    def mesh(sample: Draw | None) -> Mesh:
+        found = trace(sample or field.mean, cell, sites.points, chances.open_to_surface)
+        deviation = chances.deviation(found.vertices)
+        confidence = chances.near_surface(field.mean(found.vertices) if sample else 0.0, deviation)
+        whole = Mesh(
+            found.vertices.astype(np.float32),
+            found.faces.astype(np.int32),
+            confidence.astype(np.float32),
         )
+        return keep_vertices(whole, grounded(found, deviation, distance))
 
-    nodes = low + spacing * np.argwhere(known)
-    mean, deviation = field.mean(nodes), np.sqrt(field.variance(nodes)).clip(1e-12)
-    surface, inside = np.zeros(shape, np.float16), np.zeros(shape, np.float16)
-    surface[known], inside[known] = chance(mean, deviation), special.ndtr(-mean / deviation)
-
-    def allowed(places: np.ndarray) -> np.ndarray:
-        return ndimage.map_coordinates(known, (places - low).T / spacing, order=0)
-
-    meshes = []
-    for index, function in enumerate([field.mean, *draws]):
-        progress("Meshing", 0.3 + 0.7 * index / (samples + 1))
-        found = trace(function, min(cell, size / 100), sites.points, allowed)
-        spread = np.sqrt(field.variance(found.vertices)).clip(1e-12)
-        confidence = chance(field.mean(found.vertices), spread)
-        faces = found.faces[(chance(0 * spread, spread) > 0.5)[found.faces].all(1)]
-        used, faces = np.unique(faces, return_inverse=True)
-        meshes.append(
-            Mesh(
-                found.vertices[used].astype(np.float32),
-                faces.reshape(-1, 3).astype(np.int32),
-                confidence[used].astype(np.float32),
-            )
-        )
-    volume = Volume(low, spacing, surface, inside, known)
-    return Estimate(meshes[0], tuple(meshes[1:]), volume, cell, tuple(notes))
+    progress("Meshing", 0.0)
+    best, drawn = mesh(None), []
+    for done in range(samples):
+        progress("Meshing", (done + 1) / (samples + 1))
+        draws = draws or draw(done)
+        drawn.append(mesh(draws.pop(0)))
+    volume = chances.volume()
+    progress("Meshing", 1.0)
+    return Estimate(best, tuple(drawn), volume, cell, tuple(notes))

@@ -1,0 +1,90 @@
+"""A signed distance to a scan's surface, as a Gaussian process."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from amodal.gpis.constraints import set_off
+from amodal.gpis.domain import Domain
+from amodal.gpis.field import GPIS
+from amodal.gpis.kernels import ThinPlate
+from amodal.gpis.posterior import Posterior
+from amodal.gpis.sites import Sites, merge_flat, tree_of
+from amodal.gpis.tuning import tune
+
+CREASES = 0.025  # metres over which an unseen surface may turn by a radian
+SMOOTHEST = 0.25  # the least scale of the field, as a share of the scale that allows for creases
+SOLID = 0.2  # the bulge beyond which a scan shows part of one solid thing
+# A solid that would not close within the first of these radii is made to within the second.
+ROOMY, SNUG = 1.5, 1.2
+REACH = 0.15  # of its size: how far from any other scan the field is worth looking at
+
+
+@dataclass(frozen=True)
+class Distance:
+    """Two posteriors from one scan.
+
+    A scan shows its smooth parts and hides its edges, so the scale that fits it best is far too
+    sure of what lies beyond. `smooth` has that scale and gives the shapes. `creased` has a scale
+    that allows for edges, and gives the uncertainty.
+    """
+
+    smooth: Posterior
+    creased: Posterior
+    sites: KDTree
+    cell: float
+    size: float  # the diameter of the scan
+    solid: bool
+    box: np.ndarray  # (2, 3) the region worth looking at
+    reach: float  # and how far from the scan
+
+
+def fit_distance(sites: Sites, cell: float) -> Distance:
+    ball, tree = Domain.around(sites.points), tree_of(sites.points)
+    size, solid = 2 * ball.radius, _bulge(sites) > SOLID
+    reach = ROOMY * ball.radius if solid else max(REACH * size, 3 * cell)
+    box = np.array([sites.points.min(0) - reach, sites.points.max(0) + reach])
+    if solid:
+        box = ball.centre + np.array([[-reach], [reach]])
+    bounds = box + np.array([[-1], [1]]) * (size / 3 + 2 * cell)  # grids overshoot the box
+
+    few = merge_flat(sites, cell)
+    points, values = set_off(few.points, few.normals, cell / 2)
+    shares = np.tile(few.weights**-0.5, 2)
+    start, _ = ThinPlate().cover(ball, ball)
+    likeliest, noise = tune(start, points, values, 0.1 * cell * shares, ("noise", "scale"))
+    noise = np.maximum(noise, 0.02 * cell * shares)
+    # The slope of a thin plate varies by 12 scale² over a unit of length.
+    creased = 1 / math.sqrt(12 * max(min(CREASES, size / 10), 3 * cell))
+
+    def fit(least: float, points: np.ndarray, values: np.ndarray, noise: np.ndarray) -> Posterior:
+        kernel = ThinPlate(scale=max(likeliest.scale, least))
+        return GPIS(kernel, noise, "scalable").fit(points, values, bounds=bounds)
+
+    smooth = fit(SMOOTHEST * creased, points, values, noise)
+    if solid:
+        shell, outside = _shell(smooth, ball, tree)
+        parts = np.r_[points, shell], np.r_[values, outside], np.r_[noise, 0.1 * outside]
+        smooth = fit(SMOOTHEST * creased, *parts)
+    return Distance(smooth, fit(creased, points, values, noise), tree, cell, size, solid, box, reach)
+
+
+def _bulge(sites: Sites) -> float:
+    """1 for a ball, 0 for a plane and -1 for the inside of a ball."""
+    offsets = sites.points - sites.points.mean(0)
+    return float((offsets * sites.normals).sum() / np.linalg.norm(offsets, axis=1).sum())
+
+
+def _shell(field: Posterior, ball: Domain, sites: KDTree) -> tuple[np.ndarray, np.ndarray]:
+    """Constraints all around a solid, without which its unseen side may flare out for ever."""
+    heights = np.linspace(-1, 1, 162)[1:-1]
+    turns = np.pi * (3 - math.sqrt(5)) * np.arange(len(heights))
+    widths = np.sqrt(1 - heights**2)
+    offsets = ball.radius * np.c_[widths * np.cos(turns), widths * np.sin(turns), heights]
+    roomy, snug = ball.centre + ROOMY * offsets, ball.centre + SNUG * offsets
+    expected = field.mean(roomy)
+    if (expected > 0).all():  # it closes by itself, and only its samples need holding in
+        return roomy, expected
+    return snug, sites.query(snug)[0]

@@ -1,0 +1,59 @@
+"""Guessing where a bare scan was seen from."""
+
+import numpy as np
+
+from amodal.gpis.kernels import compiled
+
+CANDIDATES, PROBES, MOST_VIEWS = 400, 600, 6
+VOXELS = 128  # across the scan, at most
+BACK = 0.25  # the worth of seeing the back of a normal, which may only be facing the wrong way
+WORTHWHILE = 0.02  # the share of the scan that another view must add
+
+
+def likely_views(points: np.ndarray, normals: np.ndarray, cell: float) -> np.ndarray:
+    """From each point, the direction to a viewpoint that sees it, or zero.
+
+    The viewpoints are the few that see most of the scan from the side that most `normals` face.
+    """
+    low, size = points.min(0), np.ptp(points, axis=0)
+    voxel = max(1.5 * cell, size.max() / VOXELS)
+    places = (points - low) / voxel
+    filled = np.zeros((size / voxel).astype(int) + 2, bool)
+    filled[tuple(places.astype(int).T)] = True
+
+    rng = np.random.default_rng(0)
+    within = rng.random((CANDIDATES // 2, 3)) * filled.shape
+    around = rng.normal(size=(CANDIDATES // 2, 3)) * max(filled.shape) + places.mean(0)
+    eyes, probes = np.r_[within, around], rng.permutation(len(points))[:PROBES]
+    views = np.stack([_clear_views(filled, places[probes], eye) for eye in eyes])
+    cosines = np.einsum("enk,nk->en", views, normals[probes])
+    worth = np.where(cosines > 0, 1, BACK) * np.tanh(4 * np.abs(cosines))
+
+    directions = np.zeros_like(points)
+    for _ in range(MOST_VIEWS):
+        best = worth.mean(1).argmax()
+        if worth[best].mean() < WORTHWHILE:
+            break
+        unseen = ~directions.any(1)
+        directions[unseen] = _clear_views(filled, places[unseen], eyes[best])
+        worth[:, worth[best] > 0] = 0
+    return directions
+
+
+@compiled
+def _clear_views(filled: np.ndarray, places: np.ndarray, eye: np.ndarray) -> np.ndarray:
+    """Unit vectors from `places` to `eye`, and zero where a filled voxel is in the way."""
+    views, (nx, ny, nz) = np.zeros_like(places), filled.shape
+    for i in range(len(places)):
+        dx, dy, dz = eye[0] - places[i, 0], eye[1] - places[i, 1], eye[2] - places[i, 2]
+        length = np.sqrt(dx * dx + dy * dy + dz * dz) + 1e-9
+        dx, dy, dz = dx / length, dy / length, dz / length
+        along, clear = 3.0, True  # from beyond the place's own surface
+        while clear and along < length:
+            x, y, z = places[i, 0] + along * dx, places[i, 1] + along * dy, places[i, 2] + along * dz
+            if not (0 <= x < nx and 0 <= y < ny and 0 <= z < nz):
+                break
+            along, clear = along + 0.5, not filled[int(x), int(y), int(z)]
+        if clear:
+            views[i, 0], views[i, 1], views[i, 2] = dx, dy, dz
+    return views
