@@ -1,5 +1,8 @@
 """Sampling: a Markov chain of states, from the scan to a whole shape."""
 
+from collections import deque
+from collections.abc import Iterator
+
 import torch
 
 from amodal.cgca.model import Model
@@ -16,7 +19,7 @@ def draw(proposal: Proposal, sigma: float, noise: Noise) -> Voxels:
     return Voxels(state.grid, state.values + sigma * jitter)
 
 
-def mode(proposal: Proposal, least_chance: float = 0.5) -> Voxels:
+def mode(proposal: Proposal, least_chance: float) -> Voxels:
     """The likely cells, with their mean codes."""
     return Voxels(proposal.grid, proposal.means).select(proposal.logits.sigmoid() > least_chance)
 
@@ -37,23 +40,30 @@ def first_state(model: Model, condition: Condition, noise: Noise) -> Voxels:
     return Voxels(scan.grid, noise.normal(scan.grid.keys, scan.values.shape[1]))
 
 
-def sample(model: Model, condition: Condition, noise: Noise, variety: float = 1.0) -> Voxels:
-    """Run one chain: random steps, then steps that seek the nearest mode.
+def run(
+    model: Model, condition: Condition, noise: Noise, variety: float
+) -> Iterator[tuple[Proposal, Voxels]]:
+    """Each step's proposal and state: random steps, then steps that seek the nearest mode.
 
-    A model that reads α takes its state as stronger evidence the higher `variety` is, so that
-    chance in the early steps decides more.
+    A model that reads α takes a random state as stronger evidence the higher `variety` is, so that
+    chance decides more. At 0 it ignores the state, and gives each cell's own chance.
     """
     settings = model.settings.chain
-    state = first_state(model, condition, noise)
+    state, trust = first_state(model, condition, noise), 0.0
     scenes = int(condition.scan.grid.scene[-1]) + 1
     for step in range(settings.steps + settings.mode_steps):
         proposal = planned(condition) if step == 0 else None
         if proposal is None:
-            rate = variety * settings.infusion(step - 1)
-            infusion = torch.full((scenes,), rate, device=state.values.device)
+            infusion = torch.full((scenes,), trust, device=state.values.device)
             proposal = model.transition(state, condition, infusion)
         if step < settings.steps:
             state = draw(proposal, settings.sigma(step), noise.branch(step))
+            trust = variety * settings.infusion(step)
         else:
-            state = mode(proposal)
-    return state
+            state, trust = mode(proposal, settings.mode_chance), settings.mode_trust
+        yield proposal, state
+
+
+def sample(model: Model, condition: Condition, noise: Noise, variety: float) -> Voxels:
+    """The last state of one chain."""
+    return deque(run(model, condition, noise, variety), maxlen=1)[0][1]

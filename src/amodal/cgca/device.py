@@ -1,8 +1,9 @@
-"""Where the networks run."""
+"""Where the networks run, and in what precision."""
 
 import torch
 
 from amodal.errors import InputError
+from amodal.sparse.numba_products import MULTIPLIES_PAIRS
 
 
 def choose_device(name: str) -> torch.device:
@@ -14,3 +15,12 @@ def choose_device(name: str) -> torch.device:
     if name not in choices:
         raise InputError(f"device {name!r} is not available here; choose {' or '.join(choices)}")
     return torch.device(name)
+
+
+def fast_precision(device: torch.device) -> torch.autocast:
+    """A context for bfloat16, on hardware where that is faster than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = MULTIPLIES_PAIRS
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from amodal.cgca import octants
 from amodal.cgca.autoencoder import Decoder, Encoder
+from amodal.cgca.confidence import Calibration
 from amodal.cgca.planner import OCCUPIED, Planner
 from amodal.cgca.settings import ModelSettings
 from amodal.cgca.transition import Condition, Transition
@@ -23,6 +24,7 @@ class Model(nn.Module):
         self.encoder = Encoder(settings.autoencoder)
         self.decoder = Decoder(settings.autoencoder)
         self.transition = Transition(settings)
+        self.calibration = Calibration()
         self.planner = Planner(settings.planner) if settings.planner else None
 
     def condition(self, scan: Voxels, seen_empty: Tensor, plan: Tensor | None) -> Condition:

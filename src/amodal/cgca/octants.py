@@ -8,6 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from amodal.cgca.voxels import Voxels
+from amodal.sparse import Grid, pack
+
 FEATURES = 8 * 5
 _COUNT_CAP = 32  # denser scans all look alike
 
@@ -48,7 +51,7 @@ def _octants(points: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
 
 
 @numba.njit(cache=True, nogil=True)
-def occupancy(points: np.ndarray, shape: tuple[int, int, int], margin: float) -> np.ndarray:
+def occupancy(points: np.ndarray, shape: tuple[int, ...], margin: float) -> np.ndarray:
     """The cells that hold a point, or that a point lies within `margin` voxels of along an axis."""
     held = np.zeros(shape, np.bool_)
     for point in range(len(points)):
@@ -61,9 +64,15 @@ def occupancy(points: np.ndarray, shape: tuple[int, int, int], margin: float) ->
     return held
 
 
-def voxelise(points: np.ndarray, shape: tuple[int, int, int]) -> tuple[np.ndarray, np.ndarray]:
+def voxelise(points: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """The cells that hold points, and their octants."""
     return summarise(points, occupancy(points, shape, 0.0))
+
+
+def voxels_of(points: np.ndarray, shape: tuple[int, ...], device: torch.device) -> Voxels:
+    """The same, as a network takes them."""
+    cells, summary = (torch.from_numpy(part).to(device) for part in voxelise(points, shape))
+    return Voxels(Grid(pack(cells.long())), summary)
 
 
 def features(octants: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from amodal.cgca import octants
-from amodal.cgca.settings import PlannerSettings
+from amodal.cgca.settings import REACH_CELL, PlannerSettings
 from amodal.cgca.voxels import Voxels
 
 # A plan's channels are logits: the voxel holds surface; a surface lies within each of
@@ -22,7 +22,6 @@ OCCUPIED, NEAR, SOLID = 0, slice(1, 4), 4
 CHANNELS = 5
 
 _SCAN_CHANNELS = 7
-_REACH_CELL = 4
 
 
 class Planner(nn.Module):
@@ -30,7 +29,6 @@ class Planner(nn.Module):
         super().__init__()
         widths, blocks = settings.widths, settings.blocks
         self.settings = settings
-        self.stride = max(2 ** len(widths), _REACH_CELL)  # a volume's sides are multiples of this
         self.embed = nn.Sequential(
             nn.Linear(octants.FEATURES, 32), nn.SiLU(), nn.Linear(32, _SCAN_CHANNELS)
         )
@@ -65,15 +63,15 @@ class Planner(nn.Module):
         """Which voxels of a (scenes, x, y, z) volume are near enough to the scan to be judged."""
         scenes, *sides = shape
         near = torch.zeros(
-            scenes, *(side // _REACH_CELL for side in sides), device=scan.values.device
+            scenes, *(side // REACH_CELL for side in sides), device=scan.values.device
         )
-        near[(scan.grid.scene, *(scan.grid.cells // _REACH_CELL).T)] = near.new_ones(())
-        radius = self.settings.reach // _REACH_CELL
+        near[(scan.grid.scene, *(scan.grid.cells // REACH_CELL).T)] = near.new_ones(())
+        radius = self.settings.reach // REACH_CELL
         for axis in range(3):
             padding = [radius * (axis == other) for other in range(3)]
             widened = functional.pad(near, [side for side in padding[::-1] for _ in range(2)])
             near = functional.max_pool3d(widened, [2 * side + 1 for side in padding], 1)
-        return functional.interpolate(near[:, None].byte(), scale_factor=_REACH_CELL)[:, 0].bool()
+        return functional.interpolate(near[:, None].byte(), scale_factor=REACH_CELL)[:, 0].bool()
 
 
 class _Convolution(nn.Module):

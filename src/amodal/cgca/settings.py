@@ -13,6 +13,8 @@ from pydantic import (
     model_validator,
 )
 
+REACH_CELL = 4  # voxels: the step in which a planner's reach is measured
+
 
 class Settings(BaseModel):
     """Frozen, and strict about unknown keys."""
@@ -42,14 +44,21 @@ class UNetSettings(Settings):
 
 
 class PlannerSettings(UNetSettings):
-    widths: tuple[PositiveInt, ...] = Field((48, 96, 128), min_length=1)
+    widths: tuple[PositiveInt, ...] = Field(default=(48, 96, 128), min_length=1)
     blocks: tuple[PositiveInt, ...] = (1, 2, 4)
     reach: PositiveInt = 20  # voxels from the scan, beyond which nothing is judged
-    least_chance: float = Field(0.03, gt=0, lt=1)  # less likely cells are closed to the chain
+    least_chance: float = Field(
+        default=0.03, gt=0, lt=1
+    )  # less likely cells are closed to the chain
+
+    @property
+    def stride(self) -> int:
+        """The sides of a planned volume are multiples of this."""
+        return max(2 ** len(self.widths), REACH_CELL)
 
 
 class TransitionSettings(UNetSettings):
-    widths: tuple[PositiveInt, ...] = Field((32, 64, 96), min_length=1)
+    widths: tuple[PositiveInt, ...] = Field(default=(32, 64, 96), min_length=1)
     blocks: tuple[PositiveInt, ...] = (1, 1, 2)
     radius: PositiveInt = 2  # of the L1 neighbourhood; a planner's likely cells replace it
     conditioned: bool = True  # every step reads the scan
@@ -57,12 +66,18 @@ class TransitionSettings(UNetSettings):
 
 
 class ChainSettings(Settings):
-    steps: PositiveInt = 4  # the paper's T; a planner's draw is the first
-    mode_steps: NonNegativeInt = 1  # the paper's T'
-    infusion_start: float = Field(0.2, ge=0, le=1)
-    infusion_rate: float = Field(0.2, ge=0)
+    steps: PositiveInt = 1  # the paper's T; a planner's draw is the first
+    mode_steps: NonNegativeInt = 2  # the paper's T'
+    infusion_start: float = Field(default=0.2, ge=0, le=1)
+    infusion_rate: float = Field(default=0.2, ge=0)
+    # Sampling mixes in no truth, but a model that reads α can be told that it did.
+    variety: float = Field(
+        default=0.4, ge=0, le=1
+    )  # the share of the scheduled α that random states get
+    mode_trust: float = Field(default=0.3, ge=0, le=1)  # the α that mode-seeking states get
+    mode_chance: float = Field(default=0.4, gt=0, lt=1)  # mode seeking keeps likelier cells
     sigma_start: PositiveFloat = 0.1
-    sigma_decay: float = Field(0.01, ge=0)
+    sigma_decay: float = Field(default=0.01, ge=0)
 
     def infusion(self, step: int) -> float:
         """α: how much of the truth training mixes into this step's draw."""

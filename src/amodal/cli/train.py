@@ -73,4 +73,5 @@ def train(
             note(f"skipped {cause}")
         progress("Training", 0)
         run.train(report)
+        run.finish(lambda share: progress("Calibrating", share))
     say(f"Wrote {output} after {run.trainer.step} steps.")

@@ -173,7 +173,7 @@ def stream(
         batch_size=None,
         sampler=range(start, 2**62),
         num_workers=settings.workers,
-        prefetch_factor=settings.echo + 2 if settings.workers else None,
+        prefetch_factor=3 * settings.echo if settings.workers else None,
         pin_memory=device.type == "cuda",
     )
     return (

@@ -60,7 +60,7 @@ def autoencoder_losses(
 def transition_losses(
     model: Model, cohort: Cohort, proposal: Proposal, target: Target, settings: TrainingSettings
 ) -> dict[str, Tensor]:
-    """The two parts of the paper's L_t, and the error of the surface that the proposal decodes to."""
+    """The two parts of the paper's L_t, and the error of the surface that the codes decode to."""
     schedule, loss = settings.model.chain, settings.loss
     if loss.transition == "kl":
         rate = (schedule.infusion(cohort.step) * cohort.variety)[proposal.grid.scene]

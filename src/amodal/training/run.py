@@ -1,10 +1,11 @@
 """From a folder of data to a model file."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from amodal.cgca.device import choose_device
@@ -12,8 +13,9 @@ from amodal.cgca.model import Model
 from amodal.cgca.model_file import load_model, save_model, shipped_model
 from amodal.cgca.settings import ModelSettings
 from amodal.errors import InputError
-from amodal.scenes import Source, Split, layout_of, open_data
+from amodal.scenes import Scene, Source, Split, layout_of, open_data
 from amodal.training import batches, loop
+from amodal.training.calibration import calibrate
 from amodal.training.checkpoint import Budget, load_checkpoint, save_checkpoint
 from amodal.training.settings import DataSettings, TrainingSettings
 from amodal.training.trainer import Trainer
@@ -24,6 +26,7 @@ class Run:
     trainer: Trainer
     budget: Budget
     source: Source
+    data: Path
     output: Path
 
     @staticmethod
@@ -41,17 +44,18 @@ class Run:
         _check_output(output, overwrite)
         place, model = choose_device(device), first_model(settings.model, start, seed)
         source = open_source(data, settings.data, seed)  # it forks, so it comes before CUDA starts
-        return Run(Trainer(model.to(place), settings, seed), budget, source, output)
+        return Run(Trainer(model.to(place), settings, seed), budget, source, data, output)
 
     @staticmethod
     def resumed(data: Path, output: Path, budget: Budget | None, device: str = "auto") -> "Run":
         """Go on from the checkpoint. A new budget counts what has been spent already."""
         trainer, old = load_checkpoint(_checkpoint_of(output), choose_device(device))
         budget = replace(budget or old, seconds_used=old.seconds_used)
-        return Run(trainer, budget, open_source(data, trainer.settings.data, trainer.seed), output)
+        source = open_source(data, trainer.settings.data, trainer.seed)
+        return Run(trainer, budget, source, data, output)
 
     def train(self, report: Callable[[loop.Report], None]) -> None:
-        """Spend the budget, then write the model and the last checkpoint."""
+        """Spend the budget, and leave a checkpoint to go on from."""
         trainer, checkpoint = self.trainer, _checkpoint_of(self.output)
         settings, device = trainer.settings, next(trainer.model.parameters()).device
         stream = batches.stream(
@@ -60,7 +64,24 @@ class Run:
         with torch.backends.cudnn.flags(enabled=True, benchmark=True):
             loop.run(trainer, stream, self.budget, checkpoint, report)
         save_checkpoint(trainer, self.budget, checkpoint)
-        save_model(trainer.model, self.output)
+
+    def finish(self, progress: Callable[[float], None] = lambda share: None) -> None:
+        """Fit the confidence on new scenes, of held-out meshes if any are, and write the model."""
+        settings, seed = self.trainer.settings.data, self.trainer.seed
+        source, rng = self.source, np.random.default_rng([seed, 3])
+        if settings.held_out and settings.calibration_scenes:
+            few = settings.model_copy(
+                update={"generated_pieces": min(settings.generated_pieces, 300)}
+            )
+            source = open_source(self.data, few, int(rng.integers(2**31)), "test")
+
+        def scenes() -> Iterator[Scene]:
+            for index in range(settings.calibration_scenes):
+                progress(index / settings.calibration_scenes)
+                yield source.draw(rng, settings.scenes)
+
+        calibrate(self.trainer.model, scenes(), rng)
+        save_model(self.trainer.model, self.output)
 
 
 def first_model(settings: ModelSettings, start: str | None, seed: int) -> Model:

@@ -1,8 +1,15 @@
 """How a model is trained. The defaults suit a laptop."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from amodal.cgca.settings import ModelSettings, Settings
 from amodal.scenes import SceneSettings
@@ -16,13 +23,18 @@ class DataSettings(Settings):
     up: str = "auto"
     classes: tuple[str, ...] = ()
     generated_pieces: NonNegativeInt = 400
-    held_out: float = Field(0.0, ge=0, lt=1)  # the share of meshes kept back for calibration
+    held_out: float = Field(
+        default=0.0, ge=0, lt=1
+    )  # the share of meshes kept back for calibration
     # Batches take these window shapes in turn. Large ones teach the planner to do without edges.
-    windows: tuple[Shape, ...] = Field(((48, 48, 40), (64, 64, 48)), min_length=1)
+    windows: tuple[Shape, ...] = Field(default=((48, 48, 40), (64, 64, 48)), min_length=1)
     batch_voxels: PositiveInt = 400_000
     chain_voxels: PositiveInt = 200_000  # the part of a batch that also starts chains
     echo: PositiveInt = 2  # batches cut from each set of scenes, mirrored and turned
-    sensor_share: float = Field(0.4, ge=0, le=1)  # windows that are told what was seen empty
+    sensor_share: float = Field(
+        default=0.4, ge=0, le=1
+    )  # windows that are told what was seen empty
+    calibration_scenes: NonNegativeInt = 24  # completed after training, to fit the confidence
     workers: NonNegativeInt = 0
 
 
@@ -39,9 +51,9 @@ class LossSettings(Settings):
 class BufferSettings(Settings):
     cohorts: PositiveInt = 6  # batches of running chains
     every: PositiveInt = 1  # updates of the planner for each step of a cohort
-    coverage: float = Field(0.95, gt=0, le=1)
+    coverage: float = Field(default=0.95, gt=0, le=1)
     linger: NonNegativeInt = 10  # steps that a chain runs on after it reaches that coverage
-    oldest: PositiveInt = 5  # the step at which a chain retires in any case
+    oldest: PositiveInt = 4  # the step at which a chain retires in any case
 
 
 class OptimiserSettings(Settings):
@@ -49,9 +61,11 @@ class OptimiserSettings(Settings):
     muon_rate: NonNegativeFloat = 1e-3  # for the large matrices; 0 leaves them to Adam too
     weight_decay: NonNegativeFloat = 0.05  # Muon's
     clip: PositiveFloat = 0.5
-    warm_up: float = Field(0.02, ge=0, le=1)  # shares of the budget
-    cool_down: float = Field(0.6, ge=0, le=1)
-    planner_alone: float = Field(0.03, ge=0, le=1)  # an untrained plan calls every cell likely
+    warm_up: float = Field(default=0.02, ge=0, le=1)  # shares of the budget
+    cool_down: float = Field(default=0.6, ge=0, le=1)
+    planner_alone: float = Field(
+        default=0.03, ge=0, le=1
+    )  # an untrained plan calls every cell likely
 
 
 class TrainingSettings(Settings):
@@ -60,3 +74,10 @@ class TrainingSettings(Settings):
     loss: LossSettings = LossSettings()
     buffer: BufferSettings = BufferSettings()
     optimiser: OptimiserSettings = OptimiserSettings()
+
+    @model_validator(mode="after")
+    def _windows_fit_the_planner(self) -> Self:
+        stride = self.model.planner.stride if self.model.planner else 1
+        if any(side % stride for window in self.data.windows for side in window):
+            raise ValueError(f"the sides of data.windows must be multiples of {stride}")
+        return self

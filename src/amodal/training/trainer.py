@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from amodal.cgca.device import fast_precision
 from amodal.cgca.model import Model
 from amodal.cgca.noise import Noise
 from amodal.cgca.voxels import Voxels
-from amodal.sparse import pack
 from amodal.training import buffer, losses
 from amodal.training.batches import Batch
 from amodal.training.buffer import Cohort
@@ -26,11 +26,10 @@ class Trainer:
     def update(self, batch: Batch, spent: float) -> dict[str, Tensor]:
         """Take one step, with the share `spent` of the budget gone, and return its losses."""
         model, settings, noise = self.model, self.settings, Noise((self.seed, self.step))
-        scan = _voxels(batch.scan_cells, batch.scan_octants)
+        scan = batch.scan()
         seen_empty = batch.labels & SEEN_EMPTY > 0
-        on_gpu = batch.labels.is_cuda
         # The chains go first: they wait on the device, which must not be busy with the planner.
-        with torch.autocast("cuda", torch.bfloat16, enabled=on_gpu):
+        with fast_precision(seen_empty.device):
             due = self.cohorts and self.step % settings.buffer.every == 0
             found = self._advance_chains(noise.branch(0)) if due else {}
             plan = None
@@ -42,7 +41,7 @@ class Trainer:
             self._descend(torch.stack(list(found.values())).sum(), spent)
         ready = plan is None or spent >= settings.optimiser.planner_alone
         if ready and len(self.cohorts) < settings.buffer.cohorts and len(batch.truth_cells):
-            with torch.no_grad(), torch.autocast("cuda", torch.bfloat16, enabled=on_gpu):
+            with torch.no_grad(), fast_precision(seen_empty.device):
                 if plan is not None:
                     plan = plan.masked_fill(~in_reach[..., None], -torch.inf)
                 self._start_chains(batch, scan, seen_empty, plan, noise.branch(1))
@@ -66,7 +65,7 @@ class Trainer:
     def _start_chains(
         self, batch: Batch, scan: Voxels, seen_empty: Tensor, plan: Tensor | None, noise: Noise
     ) -> None:
-        truth = _voxels(batch.truth_cells, batch.truth_octants)
+        truth = batch.truth()
         count = int(truth.grid.scene[-1]) + 1
         condition = self.model.condition(
             scan.select(scan.grid.scene < count), seen_empty, None if plan is None else plan[:count]
@@ -89,14 +88,10 @@ class Trainer:
             optimiser.step()
 
 
-def _voxels(cells: Tensor, octants: Tensor) -> Voxels:
-    cells = cells.long()
-    return Voxels.of(pack(cells[:, 1:], cells[:, 0]), octants)
-
-
 def _optimisers(model: Model, settings: OptimiserSettings) -> list[torch.optim.Optimizer]:
     """Muon for the large matrices, where it needs far fewer steps, and Adam for the rest."""
-    large, small = [], []
+    large: list[Tensor] = []
+    small: list[Tensor] = []
     for weight in model.parameters():
         suits = settings.muon_rate and weight.ndim == 2 and weight.numel() > 8192
         (large if suits else small).append(weight)

@@ -1,0 +1,70 @@
+"""Fitting a trained model's confidence, on completions of scenes that it has not met."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+from torch.nn.functional import binary_cross_entropy_with_logits
+from trimesh.triangles import closest_point
+
+from amodal.cgca.confidence import CUES, DISTANCES
+from amodal.cgca.forecast import Forecast
+from amodal.cgca.lattice import interpolate
+from amodal.cgca.model import Model
+from amodal.cgca.noise import Noise
+from amodal.cgca.outlook import look
+from amodal.scenes import Scene
+
+_PLACES = 2000  # of each kind, from each scene
+_BATCH, _RATE = 4096, 5e-3
+_STEPS_A_SCENE, _MOST_STEPS = 10, 3000
+
+
+def calibrate(model: Model, scenes: Iterable[Scene], rng: np.random.Generator) -> None:
+    """Fit `model.calibration` in place. Few scenes get few steps, so that it moves little."""
+    with torch.no_grad():
+        found = [rows for scene in scenes if len(rows := _verdicts(model, scene, rng))]
+    if not found:
+        return
+    rows = torch.from_numpy(np.concatenate(found)).to(next(model.parameters()).device)
+    steps = min(_STEPS_A_SCENE * len(found), _MOST_STEPS)
+    optimiser = torch.optim.Adam(model.calibration.parameters())
+    for step in range(steps):
+        batch = rows[rng.integers(len(rows), size=_BATCH)]
+        cues, on_surface, distance = batch[:, :CUES], batch[:, CUES], batch[:, -1:]
+        logits = model.calibration(cues)[torch.arange(_BATCH), on_surface.long()]
+        right = (distance < distance.new_tensor(DISTANCES)).float()
+        optimiser.zero_grad()
+        binary_cross_entropy_with_logits(logits, right).backward()
+        optimiser.param_groups[0]["lr"] = _RATE * (1 - step / steps)
+        optimiser.step()
+
+
+def _verdicts(model: Model, scene: Scene, rng: np.random.Generator) -> np.ndarray:
+    """A row a place: its cues, whether it is on a completion, and its distance from the truth."""
+    sensors = scene.sensors if rng.random() < 0.4 else None
+    forecast = Forecast(model, look(model, scene.scan, sensors))
+    lattice, (chosen, cues) = forecast.outlook.lattice, forecast.cues()
+    volume = np.zeros((*lattice.shape, CUES), np.float32)
+    volume.reshape(-1, CUES)[chosen] = cues
+
+    state = forecast.best if rng.random() < 0.7 else forecast.sample(Noise((0,)))
+    vertices, faces = forecast.mesh(state)
+    if not len(faces) or not len(chosen):
+        return np.empty((0, CUES + 2), np.float32)
+    corners = vertices[faces]
+    areas = np.linalg.norm(np.cross(*(corners[:, 1:] - corners[:, :1]).swapaxes(0, 1)), axis=1)
+    middles = corners.mean(1)
+    # Most surface was seen and is plainly right, so the places are drawn mostly from the rest.
+    doubt = areas * np.where(interpolate(volume, middles)[:, -2] > 0.1, 0.05, 1).astype(float)
+    on_surface = middles[rng.choice(len(faces), _PLACES, p=doubt / doubt.sum())]
+    anywhere = np.stack(np.unravel_index(rng.choice(chosen, _PLACES), lattice.shape), 1) + 0.5
+
+    places = np.concatenate([anywhere, on_surface], dtype=np.float32)
+    points = lattice.to_metres(places)
+    gaps, nearest = KDTree(scene.points, balanced_tree=False).query(points)
+    on_face = closest_point(scene.triangles[scene.faces[nearest]], points)
+    distances = np.fmin(gaps, np.linalg.norm(on_face - points, axis=1)) / lattice.voxel
+    kinds = np.arange(2 * _PLACES) >= _PLACES
+    return np.column_stack([interpolate(volume, places), kinds, distances]).astype(np.float32)
