@@ -3,19 +3,17 @@
 import numpy as np
 from scipy import ndimage, special
 
+from amodal.gpis.air import Air
 from amodal.gpis.distance import Distance
 from amodal.result.estimate import Volume
-from amodal.scan.free_space import seen_empty
 
 NODES_A_SITE, FEWEST_NODES, MOST_NODES = 60, 150_000, 2_000_000
 STRIDE = 3  # the variance is smooth and dear, so it is worked out at every third node
 
 
 class Chances:
-    def __init__(
-        self, distance: Distance, tolerance: float, points: np.ndarray, sensors: np.ndarray | None
-    ) -> None:
-        self.distance, self.tolerance = distance, tolerance
+    def __init__(self, distance: Distance, air: Air | None, tolerance: float) -> None:
+        self.distance, self.air, self.tolerance = distance, air, tolerance
         self.origin, extent = distance.box[0], np.ptp(distance.box, axis=0)
         nodes = np.clip(NODES_A_SITE * distance.sites.n, FEWEST_NODES, MOST_NODES)
         finest = (extent.prod() / nodes) ** (1 / 3)
@@ -26,12 +24,7 @@ class Chances:
         vacant = np.ones(shape, bool)
         vacant[self._nearest_nodes(distance.sites.data)] = False
         self.gap = self.spacing * ndimage.distance_transform_edt(vacant)
-        self.empty = np.zeros(shape, bool)
-        if sensors is not None:
-            corner = self.origin - self.spacing / 2
-            # Rays that graze a surface cross its voxels, so only the core of their space counts.
-            crossed = seen_empty(points, sensors, corner, shape, self.spacing)
-            self.empty = ndimage.binary_erosion(crossed)
+        self.known = self.gap <= distance.reach
 
         places = self.origin + STRIDE * self.spacing * np.argwhere(np.ones(coarse, bool))
         # The cube root of a thin plate's variance grows with distance, so it interpolates well.
@@ -51,21 +44,29 @@ class Chances:
         below = special.ndtr((self.tolerance - mean) / deviation)
         return below - special.ndtr((-self.tolerance - mean) / deviation)
 
-    def open_to_surface(self, places: np.ndarray) -> np.ndarray:
-        """Which places are within reach of the scan, and were not seen to be empty."""
-        nodes, (low, high) = self._nearest_nodes(places), self.distance.box
-        boxed = ((places > low) & (places < high)).all(1)
-        return boxed & (self.gap[nodes] <= self.distance.reach) & ~self.empty[nodes]
+    def around(self, places: np.ndarray, radius: float) -> np.ndarray:
+        """The known nodes within about `radius` of some places or of the scan."""
+        marked = self.gap == 0
+        marked[self._nearest_nodes(places)] = True
+        return self.known & ndimage.maximum_filter(marked, 2 * int(radius / self.spacing) + 3)
+
+    def allows(self, nodes: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """Which places are at one of `nodes`, and were not seen to be empty."""
+        low, high = self.distance.box
+        reached = ((places > low) & (places < high)).all(1) & nodes[self._nearest_nodes(places)]
+        return reached if self.air is None else reached & ~self.air.contains(places)
 
     def volume(self) -> Volume:
         mean, spread = _refined(self.coarse_mean), _refined(self.coarse_spread)
         close = self.gap <= STRIDE * self.spacing / 2
         places = self.origin + self.spacing * np.argwhere(close)
-        known = self.gap <= self.distance.reach
+        known = self.known
         deviation = spread**1.5
         mean[close], deviation[close] = self.distance.smooth.mean(places), self.deviation(places)
         surface, inside = np.zeros((2, *known.shape), np.float16)
-        judged = known & ~self.empty
+        judged = known.copy()
+        if self.air is not None:
+            judged[known] = ~self.air.contains(self.origin + self.spacing * np.argwhere(known))
         mean, deviation = mean[judged], deviation[judged].clip(1e-12)
         surface[judged] = self.near_surface(mean, deviation)
         inside[judged] = special.ndtr(-mean / deviation)

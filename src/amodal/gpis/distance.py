@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from amodal.gpis.air import Air
 from amodal.gpis.constraints import set_off
 from amodal.gpis.domain import Domain
 from amodal.gpis.field import GPIS
@@ -14,11 +15,12 @@ from amodal.gpis.posterior import Posterior
 from amodal.gpis.sites import Sites, merge_flat, tree_of
 from amodal.gpis.tuning import tune
 
-CREASES = 0.025  # metres over which an unseen surface may turn by a radian
+CREASES = 0.02  # metres over which an unseen surface may turn by a radian
 SMOOTHEST = 0.25  # the least scale of the field, as a share of the scale that allows for creases
 SOLID = 0.2  # the bulge beyond which a scan shows part of one solid thing
 # A solid that would not close within the first of these radii is made to within the second.
 ROOMY, SNUG = 1.5, 1.2
+CARVINGS = 2  # rounds of pushing the field out of space that was seen empty
 REACH = 0.15  # of its size: how far from any other scan the field is worth looking at
 
 
@@ -41,7 +43,7 @@ class Distance:
     reach: float  # and how far from the scan
 
 
-def fit_distance(sites: Sites, cell: float) -> Distance:
+def fit_distance(sites: Sites, cell: float, air: Air | None) -> Distance:
     ball, tree = Domain.around(sites.points), tree_of(sites.points)
     size, solid = 2 * ball.radius, _bulge(sites) > SOLID
     reach = ROOMY * ball.radius if solid else max(REACH * size, 3 * cell)
@@ -57,18 +59,27 @@ def fit_distance(sites: Sites, cell: float) -> Distance:
     likeliest, noise = tune(start, points, values, 0.1 * cell * shares, ("noise", "scale"))
     noise = np.maximum(noise, 0.02 * cell * shares)
     # The slope of a thin plate varies by 12 scale² over a unit of length.
-    creased = 1 / math.sqrt(12 * max(min(CREASES, size / 10), 3 * cell))
+    creased = 1 / math.sqrt(12 * max(min(CREASES, size / 10), 2 * cell))
 
-    def fit(least: float, points: np.ndarray, values: np.ndarray, noise: np.ndarray) -> Posterior:
-        kernel = ThinPlate(scale=max(likeliest.scale, least))
-        return GPIS(kernel, noise, "scalable").fit(points, values, bounds=bounds)
+    def fit(least_scale: float, rows: np.ndarray) -> Posterior:
+        kernel = ThinPlate(scale=max(likeliest.scale, least_scale))
+        return GPIS(kernel, rows[:, 4], "scalable").fit(rows[:, :3], rows[:, 3], bounds=bounds)
 
-    smooth = fit(SMOOTHEST * creased, points, values, noise)
+    rows = measured = np.c_[points, values, noise]
+    smooth = fit(SMOOTHEST * creased, rows)
     if solid:
-        shell, outside = _shell(smooth, ball, tree)
-        parts = np.r_[points, shell], np.r_[values, outside], np.r_[noise, 0.1 * outside]
-        smooth = fit(SMOOTHEST * creased, *parts)
-    return Distance(smooth, fit(creased, points, values, noise), tree, cell, size, solid, box, reach)
+        rows = np.r_[rows, _shell(smooth, ball, tree)]
+        smooth = fit(SMOOTHEST * creased, rows)
+    if air is not None:
+        places, steps = air.probes()
+        for _ in range(CARVINGS):
+            wrong = smooth.mean(places) < steps / 2
+            if not wrong.any():
+                break
+            rows = np.r_[rows, np.c_[places, 1.5 * steps, steps / 2][wrong]]
+            places, steps = places[~wrong], steps[~wrong]
+            smooth = fit(SMOOTHEST * creased, rows)
+    return Distance(smooth, fit(creased, measured), tree, cell, size, solid, box, reach)
 
 
 def _bulge(sites: Sites) -> float:
@@ -77,8 +88,8 @@ def _bulge(sites: Sites) -> float:
     return float((offsets * sites.normals).sum() / np.linalg.norm(offsets, axis=1).sum())
 
 
-def _shell(field: Posterior, ball: Domain, sites: KDTree) -> tuple[np.ndarray, np.ndarray]:
-    """Constraints all around a solid, without which its unseen side may flare out for ever."""
+def _shell(field: Posterior, ball: Domain, sites: KDTree) -> np.ndarray:
+    """Rows of place, value and noise around a solid, whose unseen side may flare out otherwise."""
     heights = np.linspace(-1, 1, 162)[1:-1]
     turns = np.pi * (3 - math.sqrt(5)) * np.arange(len(heights))
     widths = np.sqrt(1 - heights**2)
@@ -86,5 +97,6 @@ def _shell(field: Posterior, ball: Domain, sites: KDTree) -> tuple[np.ndarray, n
     roomy, snug = ball.centre + ROOMY * offsets, ball.centre + SNUG * offsets
     expected = field.mean(roomy)
     if (expected > 0).all():  # it closes by itself, and only its samples need holding in
-        return roomy, expected
-    return snug, sites.query(snug)[0]
+        return np.c_[roomy, expected, expected / 10]
+    gaps = sites.query(snug)[0]
+    return np.c_[snug, gaps, gaps / 10]

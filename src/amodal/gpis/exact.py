@@ -12,7 +12,7 @@ BATCH = 2048
 
 
 def lower_factor(matrix: np.ndarray, noise: np.ndarray | float, prior: float) -> np.ndarray:
-    """The Cholesky factor of `matrix` + diag(`noise`), which overwrites it.
+    """The Cholesky factor of `matrix` + diag(`noise`), from its upper triangle, in place.
 
     Noise below the rounding error of a prior with variance `prior` is raised to it, so that
     repeated points and zero noise still have an answer.
@@ -47,8 +47,14 @@ class ExactSolver:
     joint_limit = 5000
 
     def __init__(self, form: Form, points: np.ndarray, noise_variance: np.ndarray) -> None:
+        """`noise_variance` is (n,), or (n, k) with the covariances of each with the next k - 1."""
         self.form, self.points = form, points
-        self.lower = lower_factor(covariances(form, points, points), noise_variance, form.variance)
+        matrix, count = covariances(form, points, points), len(noise_variance)
+        own, *bands = noise_variance.reshape(count, -1).T
+        for step, band in enumerate(bands, 1):
+            rows = np.arange(count - step)
+            matrix[rows, rows + step] += band[rows]
+        self.lower = lower_factor(matrix, own, form.variance)
 
     def interpolant(self, values: np.ndarray) -> ExactInterpolant:
         weights = linalg.cho_solve((self.lower, True), values.T, check_finite=False)

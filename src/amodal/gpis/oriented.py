@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from amodal.gpis.orientation import orient
+from amodal.gpis.orientation import GRAZING, orient
 from amodal.gpis.sites import Sites, choose_cell, gather, require_area, strays, sums, tree_of
+from amodal.gpis.viewpoints import likely_views
 from amodal.scan.normals import fit_planes
 
 NEIGHBOURS = 12
@@ -39,8 +40,12 @@ def oriented_sites(
     stated = leader.any(1)
     estimated[stated], flatness[stated] = _unit(sums(labels, aligned))[stated], 1.0
 
-    hints = _unit(sums(labels, to_sensor)), _unit(sums(labels, given))
-    facing = orient(centres, estimated, nearest, flatness, *hints)
+    views, claims = _unit(sums(labels, to_sensor)), _unit(sums(labels, given))
+    facing = orient(centres, estimated, nearest, flatness, views, claims)
+    if not views.any() and not claims.any():
+        # Shape alone can go wrong across a thin edge; what a likely sensor would see mends that.
+        guesses = GRAZING * likely_views(centres, facing, cell)
+        facing = orient(centres, estimated, nearest, flatness, guesses, claims)
     if normals is not None:
         notes += _repairs(given, facing[labels])
     return Sites(centres, facing, weights), cell, notes

@@ -44,12 +44,13 @@ class Posterior:
 
     def variance(self, queries: ArrayLike) -> np.ndarray:
         """Of the field itself, without observation noise."""
-        return self.mean_and_variance(queries)[1]
+        # Within the domain, only rounding can take it below zero.
+        return self._solver.variance(self._local(queries)).clip(0)
 
     def mean_and_variance(self, queries: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """Both, for the price of the variance."""
         mean, variance = self._mean.moments(self._local(queries)).T
-        return mean, variance.clip(0)  # within the domain, only rounding takes it below zero
+        return mean, variance.clip(0)
 
     def covariance(self, queries: ArrayLike) -> np.ndarray:
         at = self._local(queries)

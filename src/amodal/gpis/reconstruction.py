@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from amodal.gpis.air import Air
 from amodal.gpis.chances import Chances
 from amodal.gpis.contour import trace
 from amodal.gpis.distance import fit_distance
@@ -16,6 +18,7 @@ from amodal.result.estimate import Estimate, Mesh
 from amodal.scan import Levelled
 
 DRAWS_AT_ONCE = 8  # bounds the memory
+ROUGH = 3  # cells to a cell of the first, rough mesh
 MANY_SITES = 30_000  # with fewer, meshes are up to twice as fine as the sites
 
 
@@ -31,7 +34,8 @@ def estimate(
     progress("Fitting the field", 0.0)
     sites, spacing, notes = oriented_sites(scan.points, scan.normals, scan.sensors)
     progress("Fitting the field", 0.2)
-    distance = fit_distance(sites, spacing)
+    air = None if scan.sensors is None else Air(scan.points, scan.sensors, sites.points, spacing)
+    distance = fit_distance(sites, spacing, air)
     field, rng = distance.smooth, np.random.default_rng(seed)
 
     def draw(done: int) -> list[Draw]:
@@ -39,12 +43,17 @@ def estimate(
 
     draws = draw(0)  # before any mean is asked for, so that they share their factorisations
     progress("Fitting the field", 0.5)
-    chances = Chances(distance, tolerance, scan.points, scan.sensors)
+    chances = Chances(distance, air, tolerance)
     progress("Fitting the field", 1.0)
     cell = spacing * float(np.clip(math.sqrt(len(sites.points) / MANY_SITES), 0.5, 1))
 
     def mesh(sample: Draw | None) -> Mesh:
-        found = trace(sample or field.mean, cell, sites.points, chances.open_to_surface)
+        function, nodes = sample or field.mean, chances.known
+        if not distance.solid:  # most of an open surface is trimmed, so find out cheaply which
+            rough = trace(function, ROUGH * cell, sites.points, partial(chances.allows, nodes))
+            kept = grounded(rough, chances.deviation(rough.vertices), distance)
+            nodes = chances.around(rough.vertices[kept], 2 * ROUGH * cell)
+        found = trace(function, cell, sites.points, partial(chances.allows, nodes))
         deviation = chances.deviation(found.vertices)
         confidence = chances.near_surface(field.mean(found.vertices) if sample else 0.0, deviation)
         whole = Mesh(

@@ -1,32 +1,19 @@
 """The posterior in linear time and memory, blended from small processes that each see everything.
 
 A patch conditions on the constraints near it as they are, and on ever coarser summaries of the
-rest. So a patch in a wide hole sees the whole rim, and neighbours agree where they overlap.
+rest, so a patch in a wide hole sees the whole rim. Far from all constraints, where patches would
+differ most, one overview of the whole takes over the mean.
 """
 
-import itertools
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
-from amodal.gpis.cholesky import factorise, solve, whiten
-from amodal.gpis.kernels import (
-    JITTER,
-    Form,
-    compiled,
-    covariances,
-    fill_row,
-    weighted_slopes,
-    weighted_sums,
-)
-from amodal.gpis.patches import Shares, partition, share_out, support
-from amodal.gpis.solver import batches, in_parallel
-from amodal.gpis.summaries import KEPT, Summaries, item_values, summarise, view_from
-
-ITEMS = 384  # observations that a patch conditions on
-JOINT_ITEMS = 4000  # the same for the correlations among scattered queries
-WIDEST = 1024  # queries for each factorisation; bounds its memory
-BATCH = 2_000_000  # queries shared out at a time
+from amodal.gpis.kernels import JITTER, Form
+from amodal.gpis.overview import Overview
+from amodal.gpis.patchwork import PatchInterpolant, Patchwork
+from amodal.gpis.summaries import item_values, summarise
 
 
 class ScalableSolver:
@@ -37,210 +24,59 @@ class ScalableSolver:
     ) -> None:
         self.form = form
         self.summaries = summarise(form, points, noise_variance, dimensions)
-        self.patches = partition(self.summaries.tree, dimensions)
-        self.supports = support(self.patches.box)
+        self.patchwork = Patchwork(form, self.summaries, dimensions)
 
-    def interpolant(self, values: np.ndarray) -> "PatchInterpolant":
-        return PatchInterpolant(self, item_values(self.summaries, values))
+    @cached_property
+    def overview(self) -> Overview:
+        return Overview(self.form, self.summaries, self.summaries.tree.box[:1])
 
-    def moments(self, at: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Mean and variance (m, 2), from the values of the items."""
+    def interpolant(self, values: np.ndarray) -> "ScalableInterpolant":
+        return ScalableInterpolant(self, item_values(self.summaries, values))
 
-        def local(part: np.ndarray, patch: np.ndarray) -> np.ndarray:
-            return _moments(self.form, self.summaries, values, self.supports, patch, part)
-
-        return self.blend(at, local)
+    def variance(self, at: np.ndarray) -> np.ndarray:
+        return self.patchwork.moments(at, np.zeros(len(self.summaries.points)))[:, 1]
 
     def covariance(self, at: np.ndarray) -> np.ndarray:
-        """Correlations from one view around all the queries, scaled to agree with `moments`."""
+        """Correlations from one view around all the queries, scaled to agree with `variance`."""
         if not at.size:
             return np.empty((0, 0))
-        items = np.empty(JOINT_ITEMS, np.int32)
-        view_from(self.summaries, np.stack([at.T, at.T], axis=1).copy(), items)
-        rows = _factorised(self.form, self.summaries, items, at)
-        whitened = rows[:, len(rows) :]
-        matrix = covariances(self.form, at, at) - whitened.T @ whitened
+        boxes = np.stack([at.T, at.T], axis=1).copy()
+        matrix = Overview(self.form, self.summaries, boxes).solver.covariance(at)
         rounding = JITTER * self.form.variance
-        variance = self.moments(at, np.zeros(len(self.summaries.points)))[:, 1]
-        factor = np.sqrt(variance.clip(rounding) / matrix.diagonal().clip(rounding))
+        factor = np.sqrt(self.variance(at).clip(rounding) / matrix.diagonal().clip(rounding))
         return matrix * np.outer(factor, factor)
 
-    def blend(
-        self, at: np.ndarray, local: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    ) -> np.ndarray:
-        """Weighted means (m, c) of `local(places, their patches)`, which gets whole patches."""
 
-        def blended(part: np.ndarray) -> np.ndarray:
-            shares = share_out(self.patches, part)
-
-            def job(span: tuple[int, int]) -> np.ndarray:
-                return local(part.take(shares.query[slice(*span)], 1), shares.patch[slice(*span)])
-
-            answers = np.concatenate(in_parallel(job, itertools.pairwise(_cuts(shares))))
-            sums = [np.bincount(shares.query, shares.weight * column) for column in answers.T]
-            return np.stack(sums, axis=1, dtype=float)
-
-        return np.concatenate([blended(part) for part in batches(at, BATCH)])
-
-
-def _cuts(shares: Shares) -> list[int]:
-    """Where to cut the shares into jobs: between patches, and often enough to fill all threads."""
-    starts = np.flatnonzero(np.diff(shares.patch, prepend=-1))
-    step = max(32, len(starts) // 64)
-    return [0, *starts[step::step], len(shares.patch)]
-
-
-class PatchInterpolant:
-    """Solves each patch when it is first asked about, and keeps its weights."""
-
+class ScalableInterpolant:
     def __init__(self, solver: ScalableSolver, values: np.ndarray) -> None:
-        self.solver, self.item_values = solver, values
-        leaves = solver.patches.child == 0
-        self.slot = np.cumsum(leaves) - 1
-        self.solved = np.zeros(leaves.sum(), bool)
-        self.items = np.empty((len(self.solved), ITEMS), np.int32)
-        self.weights = np.empty((len(self.solved), len(values), ITEMS))
+        self.patchwork, self.overview, self.first_set = solver.patchwork, solver.overview, values[0]
+        self.near = PatchInterpolant(self.patchwork, values)
+        self.far = self.overview.solver.interpolant(values[:, self.overview.items])
 
     def values(self, at: np.ndarray, sets: slice) -> np.ndarray:
-        first, stop, _ = sets.indices(len(self.item_values))
-        return self._blend(at, first, stop, slopes=False)
+        return self._mix(
+            at, lambda part: self.near.values(part, sets), lambda part: self.far.values(part, sets)
+        )
 
     def gradient(self, at: np.ndarray) -> np.ndarray:
-        return self._blend(at, 0, 1, slopes=True)
+        return self._mix(at, self.near.gradient, self.far.gradient)
 
     def moments(self, at: np.ndarray) -> np.ndarray:
-        return self.solver.moments(at, self.item_values[0])
+        moments, share = self.patchwork.moments(at, self.first_set), self.overview.share(at)
+        far = self.far.values(at.compress(share > 0, 1), slice(1))[:, 0]
+        moments[share > 0, 0] += share[share > 0] * (far - moments[share > 0, 0])
+        return moments
 
-    def _blend(self, at: np.ndarray, first: int, stop: int, slopes: bool) -> np.ndarray:
-        form, summaries = self.solver.form, self.solver.summaries
-
-        def local(part: np.ndarray, patch: np.ndarray) -> np.ndarray:
-            slots = self.slot[patch]
-            fresh = np.unique(patch[~self.solved[slots]])
-            if len(fresh):
-                solution = _solved(
-                    form, summaries, self.solver.supports[fresh], self.item_values
-                )
-                self.items[self.slot[fresh]], self.weights[self.slot[fresh]] = solution
-                self.solved[self.slot[fresh]] = True
-            return _evaluated(
-                form, summaries.points, self.items, self.weights, slots, part, first, stop, slopes
-            )
-
-        return self.solver.blend(at, local)
-
-
-@compiled
-def _places(points: np.ndarray, items: np.ndarray) -> np.ndarray:
-    places = np.empty((3, len(items)))
-    for i in range(len(items)):
-        for axis in range(3):
-            places[axis, i] = points[max(items[i], 0), axis]
-    return places
-
-
-@compiled
-def _gathered(values: np.ndarray, items: np.ndarray) -> np.ndarray:
-    gathered = np.zeros(len(items))
-    for i in range(len(items)):
-        if items[i] >= 0:
-            gathered[i] = values[items[i]]
-    return gathered
-
-
-@compiled
-def _factorised(form: Form, summaries: Summaries, items: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """[U | U⁻ᵀ C], where Uᵀ U is the items' noisy covariance and C is theirs with `at`."""
-    count = (items >= 0).sum()
-    size = count + -count % 4
-    places = np.concatenate((_places(summaries.points, items[:size]), at), axis=1)
-    rows = np.empty((size, places.shape[1]))
-    for i in range(count):
-        fill_row(form, places[0, i], places[1, i], places[2, i], places, rows[i])
-        rows[i, count:size] = 0.0
-        rows[i, i] += JITTER * form.variance
-        for j in range(min(KEPT, count - i)):
-            rows[i, i + j] += summaries.noise[items[i], j]
-    for i in range(count, size):
-        rows[i, :] = 0.0
-        rows[i, i] = form.variance
-    factorise(rows, JITTER * form.variance)
-    return rows
-
-
-@compiled
-def _solved(
-    form: Form, summaries: Summaries, boxes: np.ndarray, values: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    items = np.empty((len(boxes), ITEMS), np.int32)
-    weights = np.empty((len(boxes), len(values), ITEMS))
-    for patch in range(len(boxes)):
-        view_from(summaries, boxes[patch : patch + 1], items[patch])
-        upper = _factorised(form, summaries, items[patch], np.empty((3, 0)))
-        for row in range(len(values)):
-            weights[patch, row] = _gathered(values[row], items[patch])
-            solve(upper, weights[patch, row, : len(upper)])
-    return items, weights
-
-
-@compiled
-def _run_end(labels: np.ndarray, start: int) -> int:
-    stop = start + 1
-    while stop < len(labels) and labels[stop] == labels[start] and stop - start < WIDEST:
-        stop += 1
-    return stop
-
-
-@compiled
-def _evaluated(
-    form: Form,
-    points: np.ndarray,
-    items: np.ndarray,
-    weights: np.ndarray,
-    slots: np.ndarray,
-    at: np.ndarray,
-    first_set: int,
-    stop_set: int,
-    slopes: bool,
-) -> np.ndarray:
-    answers, start = np.empty((len(slots), 3 if slopes else stop_set - first_set)), 0
-    while start < len(slots):
-        stop, slot = _run_end(slots, start), slots[start]
-        places, here = _places(points, items[slot]), at[:, start:stop].copy()
-        if slopes:
-            found = weighted_slopes(form, here, places, weights[slot, first_set])
-        else:
-            found = weighted_sums(form, here, places, weights[slot, first_set:stop_set])
-        for i in range(stop - start):
-            for column in range(answers.shape[1]):
-                answers[start + i, column] = found[i, column]
-        start = stop
-    return answers
-
-
-@compiled
-def _moments(
-    form: Form,
-    summaries: Summaries,
-    values: np.ndarray,
-    boxes: np.ndarray,
-    patch: np.ndarray,
-    at: np.ndarray,
-) -> np.ndarray:
-    moments, items, start = np.empty((len(patch), 2)), np.empty(ITEMS, np.int32), 0
-    while start < len(patch):
-        stop = _run_end(patch, start)
-        view_from(summaries, boxes[patch[start] : patch[start] + 1], items)
-        rows = _factorised(form, summaries, items, at[:, start:stop].copy())
-        whitened = _gathered(values, items[: len(rows)])
-        whiten(rows, whitened)
-        means, variances = np.zeros(stop - start), np.full(stop - start, form.variance)
-        for i in range(len(rows)):
-            cross = rows[i, len(rows) :]
-            for j in range(len(cross)):
-                means[j] += whitened[i] * cross[j]
-                variances[j] -= cross[j] ** 2
-        for j in range(stop - start):
-            moments[start + j, 0], moments[start + j, 1] = means[j], variances[j]
-        start = stop
-    return moments
+    def _mix(
+        self,
+        at: np.ndarray,
+        near: Callable[[np.ndarray], np.ndarray],
+        far: Callable[[np.ndarray], np.ndarray],
+    ) -> np.ndarray:
+        share = self.overview.share(at)
+        close, distant = share < 1, share > 0
+        nearby = (1 - share[close, None]) * near(at.compress(close, 1))
+        mixed = np.zeros((len(share), nearby.shape[1]))
+        mixed[close] = nearby
+        mixed[distant] += share[distant, None] * far(at.compress(distant, 1))
+        return mixed

@@ -10,7 +10,7 @@ from amodal.gpis.kernels import compiled
 
 FEWEST_POINTS = 10
 MOST_CELLS = 120_000  # that the scan may fill; bounds the time and the size of the meshes
-STRAY = 15  # a point is stray when its neighbours are this many times farther than is usual
+STRAY = 4  # a site is stray when its neighbours are this many times farther than theirs are
 FLAT = 0.985  # mean cosine between the normals of sites that merge
 
 
@@ -62,8 +62,8 @@ def gather(points: np.ndarray, cell: float) -> np.ndarray:
 
 def strays(points: np.ndarray) -> np.ndarray:
     """Which sites are far from all but a few others."""
-    reach = tree_of(points).query(points, [min(6, len(points))], workers=-1)[0][:, 0]
-    return reach > STRAY * np.median(reach)
+    reach, farthest = tree_of(points).query(points, [min(6, len(points))], workers=-1)
+    return (reach > STRAY * np.maximum(reach[farthest[:, 0]], np.median(reach)))[:, 0]
 
 
 def merge_flat(sites: Sites, cell: float) -> Sites:

@@ -30,6 +30,8 @@ class Solver(Protocol):
     def interpolant(self, values: np.ndarray) -> Interpolant:
         """From `values` (sets, n)."""
 
+    def variance(self, at: np.ndarray) -> np.ndarray: ...
+
     def covariance(self, at: np.ndarray) -> np.ndarray: ...
 
 

@@ -6,27 +6,28 @@ from scipy.sparse.csgraph import connected_components
 
 from amodal.gpis.contour import Contour
 from amodal.gpis.distance import Distance
-from amodal.result.editing import face_areas
 
-# An open edge is followed while the standard deviation stays under both of these.
-WIDEST, WIDEST_SHARE = 0.12, 0.06  # metres, and share of the scan's size
-LARGEST_HOLE = 0.5  # of the area that has ground; the back of a solid may be any size
+# An open edge is followed while the standard deviation stays under all of these.
+METRES, SHARE_OF_SIZE, CELLS = 0.12, 0.06, 15
+BULGING = 1.3  # how much more area than its rim spans a hole may take; the back of a solid, any
 
 
 def grounded(found: Contour, deviation: np.ndarray, distance: Distance) -> np.ndarray:
     """Which vertices the scan pins down, or surrounds as the rim of a hole does."""
-    limit = max(min(WIDEST, WIDEST_SHARE * distance.size), distance.cell)
+    limit = max(min(METRES, SHARE_OF_SIZE * distance.size, CELLS * distance.cell), distance.cell)
     sure = deviation < limit
     edges = np.stack([found.faces.ravel(), np.roll(found.faces, 1, axis=1).ravel()])
-    corner_areas = np.repeat(face_areas(found.vertices, found.faces), 3)
-    areas = np.bincount(edges[0], corner_areas, len(sure))
 
     # Around an inner vertex, each neighbour comes once before it and once after it.
     rim = np.bincount(edges[0], edges[1], len(sure)) != np.bincount(edges[1], edges[0], len(sure))
     region = _pieces(edges, ~sure)
     enclosed = np.bincount(region, rim) == 0
     if not distance.solid:
-        enclosed &= np.bincount(region, areas) < LARGEST_HOLE * areas[sure].sum()
+        a, b, c = (found.vertices[corner] for corner in found.faces.T)
+        areas, owner = np.cross(b - a, c - a), region[found.faces[:, 0]]
+        spanned = [np.bincount(owner, part, len(enclosed)) for part in areas.T]
+        area = np.bincount(owner, np.linalg.norm(areas, axis=1), len(enclosed))
+        enclosed &= area <= BULGING * np.linalg.norm(spanned, axis=0)
     kept = sure | enclosed[region]
 
     piece = _pieces(edges, kept)

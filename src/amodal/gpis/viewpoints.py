@@ -45,12 +45,13 @@ def _clear_views(filled: np.ndarray, places: np.ndarray, eye: np.ndarray) -> np.
     """Unit vectors from `places` to `eye`, and zero where a filled voxel is in the way."""
     views, (nx, ny, nz) = np.zeros_like(places), filled.shape
     for i in range(len(places)):
-        dx, dy, dz = eye[0] - places[i, 0], eye[1] - places[i, 1], eye[2] - places[i, 2]
+        px, py, pz = places[i, 0], places[i, 1], places[i, 2]
+        dx, dy, dz = eye[0] - px, eye[1] - py, eye[2] - pz
         length = np.sqrt(dx * dx + dy * dy + dz * dz) + 1e-9
         dx, dy, dz = dx / length, dy / length, dz / length
         along, clear = 3.0, True  # from beyond the place's own surface
         while clear and along < length:
-            x, y, z = places[i, 0] + along * dx, places[i, 1] + along * dy, places[i, 2] + along * dz
+            x, y, z = px + along * dx, py + along * dy, pz + along * dz
             if not (0 <= x < nx and 0 <= y < ny and 0 <= z < nz):
                 break
             along, clear = along + 0.5, not filled[int(x), int(y), int(z)]

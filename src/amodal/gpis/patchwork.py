@@ -1,0 +1,215 @@
+"""A small exact process for each patch, and their blend."""
+
+import itertools
+from collections.abc import Callable
+
+import numpy as np
+
+from amodal.gpis.cholesky import factorise, solve, whiten
+from amodal.gpis.kernels import (
+    JITTER,
+    Form,
+    compiled,
+    fill_row,
+    weighted_slopes,
+    weighted_sums,
+)
+from amodal.gpis.patches import Shares, partition, share_out, support
+from amodal.gpis.solver import batches, in_parallel
+from amodal.gpis.summaries import KEPT, Summaries, view_from
+
+ITEMS = 384  # observations that a patch conditions on
+WIDEST = 1024  # queries for each factorisation; bounds its memory
+BATCH = 2_000_000  # queries shared out at a time
+
+
+class Patchwork:
+    def __init__(self, form: Form, summaries: Summaries, dimensions: int) -> None:
+        self.form, self.summaries = form, summaries
+        self.patches = partition(summaries.tree, dimensions)
+        self.supports = support(self.patches.box)
+
+    def moments(self, at: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Mean and variance (m, 2), from the values of the items."""
+
+        def local(part: np.ndarray, patch: np.ndarray) -> np.ndarray:
+            return _moments(self.form, self.summaries, values, self.supports, patch, part)
+
+        return self.blend(at, local)
+
+    def blend(
+        self, at: np.ndarray, local: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """Weighted means (m, c) of `local(places, their patches)`, which gets whole patches."""
+
+        def blended(part: np.ndarray) -> np.ndarray:
+            shares = share_out(self.patches, part)
+
+            def job(span: tuple[int, int]) -> np.ndarray:
+                return local(part.take(shares.query[slice(*span)], 1), shares.patch[slice(*span)])
+
+            answers = np.concatenate(in_parallel(job, itertools.pairwise(_cuts(shares))))
+            sums = [np.bincount(shares.query, shares.weight * column) for column in answers.T]
+            return np.stack(sums, axis=1, dtype=float)
+
+        return np.concatenate([blended(part) for part in batches(at, BATCH)])
+
+
+def _cuts(shares: Shares) -> list[int]:
+    """Where to cut the shares into jobs: between patches, and often enough to fill all threads."""
+    starts = np.flatnonzero(np.diff(shares.patch, prepend=-1))
+    step = max(32, len(starts) // 64)
+    return [0, *starts[step::step], len(shares.patch)]
+
+
+class PatchInterpolant:
+    """Solves each patch when it is first asked about, and keeps its weights."""
+
+    def __init__(self, patchwork: Patchwork, values: np.ndarray) -> None:
+        self.patchwork, self.item_values = patchwork, values
+        leaves = patchwork.patches.child == 0
+        self.slot = np.cumsum(leaves) - 1
+        self.solved = np.zeros(leaves.sum(), bool)
+        self.items = np.empty((len(self.solved), ITEMS), np.int32)
+        self.weights = np.empty((len(self.solved), len(values), ITEMS))
+
+    def values(self, at: np.ndarray, sets: slice) -> np.ndarray:
+        first, stop, _ = sets.indices(len(self.item_values))
+        return self._blend(at, first, stop, slopes=False)
+
+    def gradient(self, at: np.ndarray) -> np.ndarray:
+        return self._blend(at, 0, 1, slopes=True)
+
+    def _blend(self, at: np.ndarray, first: int, stop: int, slopes: bool) -> np.ndarray:
+        form, summaries = self.patchwork.form, self.patchwork.summaries
+
+        def local(part: np.ndarray, patch: np.ndarray) -> np.ndarray:
+            slots = self.slot[patch]
+            fresh = np.unique(patch[~self.solved[slots]])
+            if len(fresh):
+                solution = _solved(
+                    form, summaries, self.patchwork.supports[fresh], self.item_values
+                )
+                self.items[self.slot[fresh]], self.weights[self.slot[fresh]] = solution
+                self.solved[self.slot[fresh]] = True
+            return _evaluated(
+                form, summaries.points, self.items, self.weights, slots, part, first, stop, slopes
+            )
+
+        return self.patchwork.blend(at, local)
+
+
+@compiled
+def _places(points: np.ndarray, items: np.ndarray) -> np.ndarray:
+    places = np.empty((3, len(items)))
+    for i in range(len(items)):
+        for axis in range(3):
+            places[axis, i] = points[max(items[i], 0), axis]
+    return places
+
+
+@compiled
+def _gathered(values: np.ndarray, items: np.ndarray) -> np.ndarray:
+    gathered = np.zeros(len(items))
+    for i in range(len(items)):
+        if items[i] >= 0:
+            gathered[i] = values[items[i]]
+    return gathered
+
+
+@compiled
+def _factorised(form: Form, summaries: Summaries, items: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """[U | U⁻ᵀ C], where Uᵀ U is the items' noisy covariance and C is theirs with `at`."""
+    count = (items >= 0).sum()
+    size = count + -count % 4
+    places = np.concatenate((_places(summaries.points, items[:size]), at), axis=1)
+    rows = np.empty((size, places.shape[1]))
+    for i in range(count):
+        fill_row(form, places[0, i], places[1, i], places[2, i], places, rows[i])
+        rows[i, count:size] = 0.0
+        rows[i, i] += JITTER * form.variance
+        for j in range(min(KEPT, count - i)):
+            rows[i, i + j] += summaries.noise[items[i], j]
+    for i in range(count, size):
+        rows[i, :] = 0.0
+        rows[i, i] = form.variance
+    factorise(rows, JITTER * form.variance)
+    return rows
+
+
+@compiled
+def _solved(
+    form: Form, summaries: Summaries, boxes: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    items = np.empty((len(boxes), ITEMS), np.int32)
+    weights = np.empty((len(boxes), len(values), ITEMS))
+    for patch in range(len(boxes)):
+        view_from(summaries, boxes[patch : patch + 1], items[patch])
+        upper = _factorised(form, summaries, items[patch], np.empty((3, 0)))
+        for row in range(len(values)):
+            weights[patch, row] = _gathered(values[row], items[patch])
+            solve(upper, weights[patch, row, : len(upper)])
+    return items, weights
+
+
+@compiled
+def _run_end(labels: np.ndarray, start: int) -> int:
+    stop = start + 1
+    while stop < len(labels) and labels[stop] == labels[start] and stop - start < WIDEST:
+        stop += 1
+    return stop
+
+
+@compiled
+def _evaluated(
+    form: Form,
+    points: np.ndarray,
+    items: np.ndarray,
+    weights: np.ndarray,
+    slots: np.ndarray,
+    at: np.ndarray,
+    first_set: int,
+    stop_set: int,
+    slopes: bool,
+) -> np.ndarray:
+    answers, start = np.empty((len(slots), 3 if slopes else stop_set - first_set)), 0
+    while start < len(slots):
+        stop, slot = _run_end(slots, start), slots[start]
+        places, here = _places(points, items[slot]), at[:, start:stop].copy()
+        if slopes:
+            found = weighted_slopes(form, here, places, weights[slot, first_set])
+        else:
+            found = weighted_sums(form, here, places, weights[slot, first_set:stop_set])
+        for i in range(stop - start):
+            for column in range(answers.shape[1]):
+                answers[start + i, column] = found[i, column]
+        start = stop
+    return answers
+
+
+@compiled
+def _moments(
+    form: Form,
+    summaries: Summaries,
+    values: np.ndarray,
+    boxes: np.ndarray,
+    patch: np.ndarray,
+    at: np.ndarray,
+) -> np.ndarray:
+    moments, items, start = np.empty((len(patch), 2)), np.empty(ITEMS, np.int32), 0
+    while start < len(patch):
+        stop = _run_end(patch, start)
+        view_from(summaries, boxes[patch[start] : patch[start] + 1], items)
+        rows = _factorised(form, summaries, items, at[:, start:stop].copy())
+        whitened = _gathered(values, items[: len(rows)])
+        whiten(rows, whitened)
+        means, variances = np.zeros(stop - start), np.full(stop - start, form.variance)
+        for i in range(len(rows)):
+            cross = rows[i, len(rows) :]
+            for j in range(len(cross)):
+                means[j] += whitened[i] * cross[j]
+                variances[j] -= cross[j] ** 2
+        for j in range(stop - start):
+            moments[start + j, 0], moments[start + j, 1] = means[j], variances[j]
+        start = stop
+    return moments
