@@ -17,6 +17,7 @@ from amodal.cgca.outlook import look
 from amodal.cgca.voxels import Voxels
 from amodal.result.estimate import Estimate, Mesh, Volume
 from amodal.scan import Levelled
+from amodal.sparse import Grid
 
 
 @torch.no_grad()
@@ -29,6 +30,7 @@ def estimate(
     progress: Callable[[str, float], None],
     model: Model | None = None,
     device: str = "auto",
+    keep_steps: bool = False,
 ) -> Estimate:
     """Complete a scan with a model, or else with the shipped one."""
     place, model = choose_device(device), model or shipped_model()
@@ -44,10 +46,17 @@ def estimate(
         confidence = interpolate(on_surface[..., None], places)[:, 0].clip(0, 1)
         return Mesh(lattice.to_metres(places), faces, confidence)
 
+    def centres(growth: list[Grid]) -> tuple[np.ndarray, ...]:
+        return tuple(lattice.to_metres(grid.cells.float().cpu().numpy() + 0.5) for grid in growth)
+
     best, drawn = mesh(forecast.best), []
+    steps = [centres(forecast.best_growth)] if keep_steps else []
     for index in range(samples):
         progress("Sampling", index / samples)
-        drawn.append(mesh(forecast.sample(Noise((seed, index)))))
+        state, growth = forecast.grow(Noise((seed, index)))
+        drawn.append(mesh(state))
+        if keep_steps:
+            steps.append(centres(growth))
     volume = Volume(
         origin=(lattice.first + 0.5) * lattice.voxel,
         spacing=lattice.voxel,
@@ -55,4 +64,4 @@ def estimate(
         inside=forecast.solid[..., 0].astype(np.float16),
         known=anywhere > 0 if outlook.in_reach is None else outlook.in_reach,
     )
-    return Estimate(best, tuple(drawn), volume, lattice.voxel / forecast.parts)
+    return Estimate(best, tuple(drawn), volume, lattice.voxel / forecast.parts, steps=tuple(steps))

@@ -29,6 +29,7 @@ class Forecast:
         with fast_precision(self._device):
             steps = list(chain.run(model, outlook.condition, _FIXED, variety=0))
         self.best = steps[-1][1]
+        self.best_growth = [state.grid for _, state in steps]
         # The proposal after the last random state gives each cell's own chance.
         marginals = steps[min(model.settings.chain.steps, len(steps) - 1)][0]
         self._chances = _spread(marginals.grid, shape, marginals.logits.sigmoid().cpu().numpy())
@@ -44,6 +45,14 @@ class Forecast:
         variety = self.model.settings.chain.variety
         with fast_precision(self._device):
             return chain.sample(self.model, self.outlook.condition, noise, variety)
+
+    def grow(self, noise: Noise) -> tuple[Voxels, list[Grid]]:
+        """The same sample, with the cells that it occupied after each step."""
+        variety, growth = self.model.settings.chain.variety, []
+        with fast_precision(self._device):
+            for _, state in chain.run(self.model, self.outlook.condition, noise, variety):
+                growth.append(state.grid)
+        return state, growth
 
     def mesh(self, state: Voxels) -> tuple[np.ndarray, np.ndarray]:
         """Vertices, in the lattice's voxels, and triangles."""

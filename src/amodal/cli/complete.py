@@ -40,6 +40,9 @@ def complete(
     region: arguments.Region = None,
     min_confidence: Annotated[float, option("Leave out surface less likely than this.", "P")] = 0,
     max_faces: Annotated[int | None, option("Decimate each mesh to this many faces.", "N")] = None,
+    keep_steps: Annotated[
+        bool, flag("--keep-steps", "Keep each step of cgca's chains, for amodal view to play.")
+    ] = False,
     format: Annotated[
         str | None, option("Of a folder's meshes.  [default: ply]", "|".join(options.FORMATS))
     ] = None,
@@ -68,6 +71,7 @@ def complete(
         region=region,
         min_confidence=min_confidence,
         max_faces=max_faces,
+        keep_steps=keep_steps,
     )
     read = reader(intrinsics, depth_scale, sensor, region)
     to = Output(output, cast(options.Format | None, format and format.lower()), overwrite, scans)

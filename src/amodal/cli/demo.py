@@ -24,5 +24,7 @@ def demo(
         source = Source(name=f"room {seed}", format="generated")
         return Scan(scene.scan, sensors=scene.sensors, source=source)
 
-    settings = Settings(samples=samples, seed=seed, units="m", up="+z", device=device)
+    settings = Settings(
+        samples=samples, seed=seed, units="m", up="+z", device=device, keep_steps=True
+    )
     complete_scan(scan_room, settings, Output(output, overwrite=overwrite))

@@ -85,7 +85,9 @@ class Job:
         model = settings.model
         if isinstance(model, str | os.PathLike):
             model = cgca.load_model(Path(model))
-        return cgca.estimate(self.scan, **shared, model=model, device=settings.device)
+        return cgca.estimate(
+            self.scan, **shared, model=model, device=settings.device, keep_steps=settings.keep_steps
+        )
 
     def _trim(self, mesh: Mesh) -> Mesh:
         """The mesh as asked for: within the region, confident enough and light enough."""

@@ -32,6 +32,7 @@ class Settings:
     region: Region | None = None
     min_confidence: float = 0.0
     max_faces: int | None = None
+    keep_steps: bool = False
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)

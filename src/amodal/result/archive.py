@@ -33,6 +33,7 @@ class Header(BaseModel):
     cell: float
     samples: int
     notes: tuple[str, ...]
+    steps: tuple[int, ...] = ()  # how many were kept of each mesh's chain
 
 
 def write_archive(path: Path, record: Record) -> None:
@@ -47,6 +48,7 @@ def write_archive(path: Path, record: Record) -> None:
         cell=estimate.cell,
         samples=len(estimate.samples),
         notes=estimate.notes,
+        steps=tuple(len(growth) for growth in estimate.steps),
     )
     arrays = {
         "header": np.frombuffer(json.dumps(header.model_dump()).encode(), np.uint8),
@@ -59,6 +61,9 @@ def write_archive(path: Path, record: Record) -> None:
         arrays[f"mesh.{number}.vertices"] = _pack(mesh.vertices.astype("<f4", copy=False))
         arrays[f"mesh.{number}.faces"] = _pack(mesh.faces.astype("<i4", copy=False))
         arrays[f"mesh.{number}.confidence"] = mesh.confidence
+    for number, growth in enumerate(estimate.steps):
+        for step, centres in enumerate(growth):
+            arrays[f"mesh.{number}.step.{step}"] = _pack(centres.astype("<f4", copy=False))
     present = {name: np.ascontiguousarray(a) for name, a in arrays.items() if a is not None}
     compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
     path.write_bytes(compressor.compress(safetensors.numpy.save(present)))
@@ -90,7 +95,11 @@ def _record(header: Header, arrays: dict[str, np.ndarray]) -> Record:
     volume = Volume(arrays["volume.origin"], header.spacing, *fields)
     best, *samples = (_mesh(arrays, f"mesh.{number}") for number in range(1 + header.samples))
     crs = tuple((key, bytes.fromhex(data)) for key, data in header.crs)
-    estimate = Estimate(best, tuple(samples), volume, header.cell, header.notes)
+    steps = tuple(
+        tuple(_unpack(arrays[f"mesh.{number}.step.{step}"]).view("<f4") for step in range(count))
+        for number, count in enumerate(header.steps)
+    )
+    estimate = Estimate(best, tuple(samples), volume, header.cell, header.notes, steps)
     return Record(scan, estimate, header.run, crs)
 
 

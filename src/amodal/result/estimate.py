@@ -34,3 +34,5 @@ class Estimate:
     volume: Volume
     cell: float  # the finest detail that the meshes can hold
     notes: tuple[str, ...] = ()  # what the method repaired or left out, for the user
+    # If asked for: of the best guess and then each sample, (n, 3) voxel centres after each step.
+    steps: tuple[tuple[np.ndarray, ...], ...] = ()
