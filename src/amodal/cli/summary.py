@@ -54,9 +54,7 @@ def describe_job(job: Job) -> list[str]:
 
 
 def describe_cost(job: Job) -> str:
-    if (cost := job.cost()) is None:
-        return "no estimate for this method"
-    seconds, memory = cost
+    seconds, memory = job.cost()
     time = f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{max(seconds, 1):.0f} s"
     return f"about {time} and {memory / 1e9:.1f} GB on a laptop, for {job.settings.samples} samples"
 

@@ -45,10 +45,10 @@ class Job:
         tolerance = float(settings.tolerance or default)
         return cls(levelled, scan.source, settings, method, reason, tolerance)
 
-    def cost(self) -> tuple[float, float] | None:
-        """Rough seconds and bytes, where the method can tell. Refuses a scan that is too large."""
+    def cost(self) -> tuple[float, float]:
+        """Rough seconds and bytes. Refuses a scan that is too large."""
         if self.method == "gpis":
-            return None
+            return _gpis_cost(len(self.scan.points), self.settings.samples)
         from amodal.cgca import limits
 
         extent = np.array(self.scan.findings.extent)
@@ -125,6 +125,12 @@ class Job:
             seconds=round(seconds, 3),
             version=version("amodal"),
         )
+
+
+def _gpis_cost(points: int, samples: int) -> tuple[float, float]:
+    """GPIS bounds its meshes' size, so past some ten thousand points only the samples matter."""
+    share = min(points / 10_000, 1)
+    return 1 + share * (4 + 2.5 * samples), 3e8 + share * (2e8 + 5e7 * samples)
 
 
 def _files_of(source: Source) -> tuple[Path, ...]:
