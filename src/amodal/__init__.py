@@ -18,10 +18,12 @@ if TYPE_CHECKING:
     from amodal.gpis import GPIS
     from amodal.result.result import Result, load
     from amodal.result.surface import Surface
+    from amodal.result.views.camera import Camera
     from amodal.scan import Scan, merge, read
 
 __all__ = [
     "GPIS",
+    "Camera",
     "InputError",
     "Model",
     "Result",
@@ -37,6 +39,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Camera": "result.views.camera",
     "GPIS": "gpis",
     "Model": "cgca",
     "Result": "result.result",

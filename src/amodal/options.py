@@ -1,6 +1,7 @@
-"""Closed choices that the library and the command share. Importing them costs nothing."""
+"""Choices and checks that the library and the command share. Importing them costs nothing."""
 
 from collections.abc import Sequence
+from numbers import Integral, Real
 from typing import Literal, get_args
 
 from amodal.errors import InputError
@@ -14,3 +15,10 @@ FORMATS: tuple[str, ...] = get_args(Format)
 def check_choice(option: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
         raise InputError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def check_number(name: str, value: float, low: float, high: float, whole: bool = False) -> None:
+    kind, words = (Integral, "a whole number") if whole else (Real, "a number")
+    is_number = isinstance(value, kind)
+    if not (is_number and low <= value <= high):
+        raise InputError(f"{name} must be {words} from {low:,} to {high:,}, not {value!r}")

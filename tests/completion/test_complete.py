@@ -38,7 +38,7 @@ def fit_ball(scan, *, samples, seed, tolerance, progress):
     drawn = replace(mesh, vertices=vertices + np.float32(1e-4 * seed))
     nothing = np.zeros((2, 2, 2), np.float16)
     return Estimate(
-        mesh, (drawn,) * samples, Volume(np.zeros(3), 1, nothing, nothing, nothing), 0.005
+        mesh, (drawn,) * samples, Volume(np.zeros(3), 1, nothing, nothing, nothing > 0), 0.005
     )
 
 

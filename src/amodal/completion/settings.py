@@ -2,11 +2,10 @@
 
 import os
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
 from amodal.errors import InputError
-from amodal.options import METHODS, Method, check_choice
+from amodal.options import METHODS, Method, check_choice, check_number
 from amodal.scan.options import Region, Units, Up, parse_region, parse_units, parse_up
 
 if TYPE_CHECKING:
@@ -36,22 +35,15 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
-        _check_number("samples", self.samples, 0, MOST_SAMPLES, whole=True)
-        _check_number("seed", self.seed, 0, LARGEST_SEED, whole=True)
-        _check_number("min-confidence", self.min_confidence, 0, 1)
+        check_number("samples", self.samples, 0, MOST_SAMPLES, whole=True)
+        check_number("seed", self.seed, 0, LARGEST_SEED, whole=True)
+        check_number("min-confidence", self.min_confidence, 0, 1)
         if self.tolerance is not None:
-            _check_number("tolerance, in metres,", self.tolerance, *TOLERANCES)
+            check_number("tolerance, in metres,", self.tolerance, *TOLERANCES)
         if self.max_faces is not None:
-            _check_number("max-faces", self.max_faces, 10, 2**31 - 1, whole=True)
+            check_number("max-faces", self.max_faces, 10, 2**31 - 1, whole=True)
         parse_units(self.units)
         parse_up(self.up)
         parse_region(self.region)
         if self.model is not None and self.method == "gpis":
             raise InputError("the gpis method takes no model; leave out one or the other")
-
-
-def _check_number(name: str, value: float, low: float, high: float, whole: bool = False) -> None:
-    kind, words = (Integral, "a whole number") if whole else (Real, "a number")
-    is_number = isinstance(value, kind)
-    if not (is_number and low <= value <= high):
-        raise InputError(f"{name} must be {words} from {low:,} to {high:,}, not {value!r}")

@@ -7,11 +7,12 @@ import numpy as np
 
 from amodal.result.editing import face_areas
 from amodal.result.record import Record
+from amodal.result.views.proposing import View
 
 FORMAT_VERSION = 1
 
 
-def make_report(record: Record, observed: np.ndarray) -> dict[str, Any]:
+def make_report(record: Record, observed: np.ndarray, views: list[View]) -> dict[str, Any]:
     """`observed` belongs to the best guess's vertices."""
     frame, estimate, best = record.scan.frame, record.estimate, record.estimate.best
     thirds = face_areas(best.vertices, best.faces) / 3
@@ -36,4 +37,8 @@ def make_report(record: Record, observed: np.ndarray) -> dict[str, Any]:
             "guessed_m2": float(guessed.sum()),
             "guessed_confidence": float(trusted / guessed.sum()) if guessed.any() else None,
         },
+        "next_views": [
+            {"position": v.position.tolist(), "direction": v.direction.tolist(), "gain_m2": v.gain}
+            for v in views
+        ],
     }

@@ -13,19 +13,25 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from amodal.errors import InputError
-from amodal.options import Format
+from amodal.options import Format, check_number
+from amodal.result import checks
 from amodal.result.archive import read_archive, write_archive
+from amodal.result.collisions import Evidence, along
 from amodal.result.destination import ARCHIVE, PREVIEW, REPORT, Destination
+from amodal.result.distances import Distance, Triangles
 from amodal.result.estimate import Mesh
 from amodal.result.preview import draw_preview
 from amodal.result.record import Record
 from amodal.result.report import make_report
 from amodal.result.staging import staged
-from amodal.result.states import Sight, Space
+from amodal.result.states import Space
 from amodal.result.support import Support
 from amodal.result.surface import Surface
+from amodal.result.views.camera import Camera
+from amodal.result.views.proposing import View, propose
 from amodal.result.writers import WRITERS, Placement
-from amodal.scan.options import to_numpy
+
+MOST_VIEWS = 1000
 
 
 class Result:
@@ -66,7 +72,7 @@ class Result:
     @cached_property
     def report(self) -> dict[str, Any]:
         """What was found, assumed and done: report.json without its list of files."""
-        return make_report(self.record, self.best.observed)
+        return make_report(self.record, self.best.observed, self.next_views())
 
     def probability(self, points: ArrayLike) -> np.ndarray:
         """For (..., 3) points, the chance that a true surface lies within `tolerance` of each."""
@@ -74,7 +80,47 @@ class Result:
 
     def state(self, points: ArrayLike) -> np.ndarray:
         """For (..., 3) points, the string "free", "surface", "inside" or "unknown"."""
-        return self._ask(self._states, points)
+        return self._ask(self._space.state, points)
+
+    def distance(self, points: ArrayLike) -> Distance:
+        """For (..., 3) points, how far the surface is, and how much the completions differ."""
+        return Distance.of(self._ask(self._distances, points) / self.record.scan.frame.scale)
+
+    def collision(self, centres: ArrayLike, radius: ArrayLike, unknown: float = 1.0) -> np.ndarray:
+        """For (..., 3) centres, the chance that each sphere touches a surface or is in a solid.
+
+        `radius` is one length, or one for each sphere. `unknown` is the chance of an obstacle for
+        a sphere that reaches into space too far from the scan to be judged.
+        """
+        centres = checks.points("centres", centres)
+        radii = checks.radii(radius, centres.shape[:-1])
+        check_number("unknown", unknown, 0, 1)
+        return self._ask(lambda at: self._evidence(at, radii.ravel()).chance(unknown), centres)
+
+    def path_collision(self, waypoints: ArrayLike, radius: float, unknown: float = 1.0) -> float:
+        """The chance that a sphere collides anywhere on straight lines through (n, 3) waypoints."""
+        waypoints = checks.points("waypoints", waypoints)
+        if waypoints.ndim != 2 or not len(waypoints):
+            raise InputError(f"waypoints must have shape (n, 3), not {waypoints.shape}")
+        radii = checks.radii(radius, ())
+        check_number("unknown", unknown, 0, 1)
+        centres = along(self.record.scan.frame.to_level(waypoints), self.record.estimate.cell)
+        return float(self._evidence(centres, radii).swept().chance(unknown))
+
+    def next_views(
+        self, n: int = 3, camera: Camera | None = None, candidates: ArrayLike | None = None
+    ) -> list[View]:
+        """Where to scan next: up to `n` views, each revealing the most that those before it miss.
+
+        camera: an `amodal.Camera`; by default a scanner that sees all round, out to 10 m.
+        candidates: choose among these (m, 3) positions, (m, 6) positions and directions, or
+            (m, 4, 4) camera poses, and not from all the free space that can be reached.
+        """
+        check_number("n", n, 0, MOST_VIEWS, whole=True)
+        if not isinstance(camera := camera or Camera(), Camera):
+            raise InputError(f"camera must be an amodal.Camera, not {camera!r}")
+        given = None if candidates is None else checks.numbers("candidates", candidates)
+        return propose(self.record, self._support, self._space, n, camera, given)
 
     def preview(self) -> Image.Image:
         """The scan, the best guess and its confidence, side by side."""
@@ -118,34 +164,29 @@ class Result:
 
     @cached_property
     def _space(self) -> Space:
-        return Space(self.record.estimate.volume)
+        return Space(self.record, self._support.reach)
 
     @cached_property
-    def _sight(self) -> Sight | None:
-        scan = self.record.scan
-        voxel = max(self.record.estimate.volume.spacing, self._support.reach)
-        return None if scan.sensors is None else Sight(scan.points, scan.sensors, voxel)
+    def _triangles(self) -> list[Triangles]:
+        estimate = self.record.estimate
+        return [Triangles(mesh, estimate.cell) for mesh in (estimate.best, *estimate.samples)]
 
     def _restore(self, mesh: Mesh) -> Surface:
         vertices = self.record.scan.frame.to_scan(mesh.vertices)
         return Surface(vertices, mesh.faces, mesh.confidence, *self._support.of(mesh.vertices))
 
-    def _states(self, points: np.ndarray) -> np.ndarray:
-        if self._sight is None:
-            return self._space.state(points, np.zeros(len(points), bool))
-        return self._space.state(points, self._sight.seen_through(points))
+    def _distances(self, places: np.ndarray) -> np.ndarray:
+        return np.array([triangles.distance(places) for triangles in self._triangles])
+
+    def _evidence(self, centres: np.ndarray, radii: np.ndarray) -> Evidence:
+        radii = np.broadcast_to(radii * self.record.scan.frame.scale, len(centres))
+        return Evidence.of(self.record, self._space, centres, radii, self._distances(centres))
 
     def _ask(self, question: Callable[[np.ndarray], np.ndarray], points: ArrayLike) -> np.ndarray:
-        try:
-            given = np.asarray(to_numpy(points), np.float64)
-        except (TypeError, ValueError):
-            raise InputError("points must be numbers of shape (..., 3)") from None
-        if given.shape[-1:] != (3,):
-            raise InputError(f"points must have shape (..., 3), not {given.shape}")
-        if not np.isfinite(given).all():
-            raise InputError("points must be finite, but some are NaN or infinite")
-        levelled = self.record.scan.frame.to_level(given.reshape(-1, 3))
-        return question(levelled).reshape(given.shape[:-1])
+        """The answers run along the last axis, which then takes the shape of the points."""
+        given = checks.points("points", points)
+        answers = question(self.record.scan.frame.to_level(given.reshape(-1, 3)))
+        return answers.reshape(answers.shape[:-1] + given.shape[:-1])
 
 
 def load(path: str | os.PathLike[str]) -> Result:

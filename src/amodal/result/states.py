@@ -1,10 +1,13 @@
 """What a volume and the sensors say about places in the levelled frame."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import ndimage
 
-from amodal.result.estimate import Volume
+from amodal.result.record import Record
 from amodal.scan.free_space import seen_empty
+from amodal.scan.options import parse_region, within
 
 LIKELY = 0.5
 UNLIKELY = 0.25  # unseen space is free only when surface and solid together are less likely
@@ -13,27 +16,55 @@ STATES = np.array(["surface", "free", "inside", "free", "unknown"])  # in the or
 
 
 class Space:
-    """A volume in the form that queries need."""
+    """A result's volume and sensors, in the form that queries need.
 
-    def __init__(self, volume: Volume) -> None:
-        self._volume = volume
-        self._surface = volume.surface.astype(np.float32)
-        self._inside = volume.inside.astype(np.float32)
+    `reach` is the size of the gaps between the scan's points, and so between its rays.
+    """
+
+    def __init__(self, record: Record, reach: float) -> None:
+        self._record, self._reach, self._volume = record, reach, record.estimate.volume
+        self.surface = self._volume.surface.astype(np.float32)
+        self._inside = self._volume.inside.astype(np.float32)
 
     def probability(self, points: np.ndarray) -> np.ndarray:
-        return self._at(self._surface, points, order=1)
+        return self._at(self.surface, points, order=1)
 
-    def state(self, points: np.ndarray, seen_through: np.ndarray) -> np.ndarray:
-        surface, inside = self.probability(points), self._at(self._inside, points, order=1)
-        known = self._at(self._volume.known, points, order=0)
+    def inside(self, points: np.ndarray) -> np.ndarray:
+        return self._at(self._inside, points, order=1)
+
+    def state(self, points: np.ndarray) -> np.ndarray:
+        surface, inside, known = self.probability(points), self.inside(points), self._known(points)
         verdicts = [
             surface >= LIKELY,
-            seen_through,
+            self._seen_through(points),
             known & (inside >= LIKELY),
             known & (surface + inside < UNLIKELY),
             np.ones(len(points), bool),
         ]
         return STATES[np.argmax(verdicts, axis=0)]
+
+    def unjudged(self, points: np.ndarray) -> np.ndarray:
+        """Which places neither the method nor a sensor's ray says anything about."""
+        unjudged = ~self._known(points)
+        unjudged[unjudged] = ~self._seen_through(points[unjudged])
+        return unjudged
+
+    def _known(self, points: np.ndarray) -> np.ndarray:
+        known = self._at(self._volume.known, points, order=0)
+        if (box := parse_region(self._record.run.region)) is not None:
+            # The method never saw the points beyond it, and takes that space to be empty.
+            known &= within(self._record.scan.frame.to_scan(points), box)
+        return known
+
+    def _seen_through(self, points: np.ndarray) -> np.ndarray:
+        if self._sight is None:
+            return np.zeros(len(points), bool)
+        return self._sight.seen_through(points)
+
+    @cached_property
+    def _sight(self) -> "Sight | None":
+        scan, voxel = self._record.scan, max(self._volume.spacing, self._reach)
+        return None if scan.sensors is None else Sight(scan.points, scan.sensors, voxel)
 
     def _at(self, field: np.ndarray, points: np.ndarray, order: int) -> np.ndarray:
         nodes = (points - self._volume.origin) / self._volume.spacing

@@ -1,0 +1,1 @@
+"""Where to scan next. Everything here is in the levelled frame, in metres."""

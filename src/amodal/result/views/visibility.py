@@ -1,0 +1,145 @@
+"""The surface that the completions guess at, and the places that it can be seen from."""
+
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from amodal.result.estimate import Estimate, Mesh
+from amodal.result.raster import normals
+from amodal.result.support import Support
+
+MOST_WORLDS = 8  # one bit each
+PATCHES_PER_M2, FEWEST_PATCHES, MOST_PATCHES = 80, 2000, 12_000
+SURPLUS = 4  # points drawn for each patch that is wanted, since most land on observed surface
+MOST_VOXELS = 50_000_000
+LIFT = 1.2  # voxels: a ray starts this far off its patch, clear of the patch's own voxels
+GRAZING = 0.15  # a sensor gets few returns below this cosine to the normal
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """Patches of unobserved surface, each from one completion, or world, and what hides them."""
+
+    places: np.ndarray  # (n, 3) float32
+    normals: np.ndarray  # (n, 3) float32
+    worlds: np.ndarray  # (n,) uint8, with the bit of the patch's world set
+    area: float  # square metres that each stands for, as a mean over the worlds
+    blocked: np.ndarray  # (x, y, z) uint8, with the bit of each world that fills the voxel set
+    corner: np.ndarray
+    voxel: float
+
+    @classmethod
+    def of(cls, estimate: Estimate, support: Support, rng: np.random.Generator) -> "Hidden":
+        meshes = (estimate.best, *estimate.samples)[:MOST_WORLDS]
+        volume = estimate.volume
+        extent = volume.spacing * np.array(volume.known.shape)
+        voxel = max(volume.spacing, estimate.cell, (extent.prod() / MOST_VOXELS) ** (1 / 3))
+        corner = volume.origin - volume.spacing / 2
+        blocked = np.zeros(np.ceil(extent / voxel - 1e-6).astype(int), np.uint8)
+        areas = []
+        for number, mesh in enumerate(meshes):
+            corners = ((mesh.vertices - corner) / voxel).astype(np.float32)
+            areas.append(np.cumsum(_fill(blocked, corners, mesh.faces, 1 << number)) * voxel**2)
+        total = sum(running[-1] for running in areas)
+        count = int(np.clip(PATCHES_PER_M2 * total / len(meshes), FEWEST_PATCHES, MOST_PATCHES))
+        area = total / (SURPLUS * count)
+        drawn = [_scatter(mesh, a, area, rng) for mesh, a in zip(meshes, areas, strict=True)]
+        places, facing = (np.concatenate(part) for part in zip(*drawn, strict=True))
+        worlds = np.repeat(1 << np.arange(len(meshes)), [len(spots) for spots, _ in drawn])
+        unseen = np.flatnonzero(~support.of(places)[0])
+        kept = np.sort(rng.permutation(unseen)[:count])
+        area *= len(unseen) / max(len(kept), 1) / len(meshes)
+        return cls(
+            places[kept], facing[kept], worlds[kept].astype(np.uint8), area, blocked, corner, voxel
+        )
+
+    def seen_from(self, eyes: np.ndarray, near: float, far: float) -> np.ndarray:
+        """(eyes, patches) bool, for a sensor that sees all round between these distances."""
+        places, eyes = (
+            ((p - self.corner) / self.voxel).astype(np.float32) for p in (self.places, eyes)
+        )
+        return _trace(
+            eyes,
+            places,
+            self.normals,
+            self.worlds,
+            self.blocked,
+            near / self.voxel,
+            far / self.voxel,
+        )
+
+
+def _scatter(
+    mesh: Mesh, running_area: np.ndarray, area: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A point and its normal for each `area` of the mesh."""
+    ticks = np.arange(area / 2, running_area[-1], area)
+    faces = mesh.faces[np.searchsorted(running_area, ticks)]
+    weights = rng.dirichlet(np.ones(3), len(faces)).astype(np.float32)
+    return np.einsum("nc,nck->nk", weights, mesh.vertices[faces]), normals(mesh.vertices, faces)[0]
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _fill(blocked: np.ndarray, corners: np.ndarray, faces: np.ndarray, bit: int) -> np.ndarray:
+    """Set the bit in the voxels that triangles pass through, and return the triangles' areas."""
+    nx, ny, nz = blocked.shape
+    areas = np.empty(len(faces))
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        x, y, z = corners[a, 0], corners[a, 1], corners[a, 2]
+        ux, uy, uz = corners[b, 0] - x, corners[b, 1] - y, corners[b, 2] - z
+        vx, vy, vz = corners[c, 0] - x, corners[c, 1] - y, corners[c, 2] - z
+        cross = (uy * vz - uz * vy) ** 2 + (uz * vx - ux * vz) ** 2 + (ux * vy - uy * vx) ** 2
+        areas[face] = np.sqrt(cross) / 2
+        parts = (
+            int(1.2 * np.sqrt(max(ux * ux + uy * uy + uz * uz, vx * vx + vy * vy + vz * vz))) + 1
+        )
+        for m in range(parts):
+            for n in range(parts - m):
+                s, t = (m + 1 / 3) / parts, (n + 1 / 3) / parts
+                i, j, k = x + s * ux + t * vx, y + s * uy + t * vy, z + s * uz + t * vz
+                if 0 <= i < nx and 0 <= j < ny and 0 <= k < nz:
+                    blocked[int(i), int(j), int(k)] |= bit
+    return areas
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _trace(
+    eyes: np.ndarray,
+    places: np.ndarray,
+    normals: np.ndarray,
+    worlds: np.ndarray,
+    blocked: np.ndarray,
+    near: float,
+    far: float,
+) -> np.ndarray:
+    """Rays run from the patch to the eye, since what hides a patch is mostly next to it."""
+    nx, ny, nz = blocked.shape
+    seen = np.zeros((len(eyes), len(places)), np.bool_)
+    for patch in range(len(places)):
+        px, py, pz = places[patch, 0], places[patch, 1], places[patch, 2]
+        ax, ay, az = normals[patch, 0], normals[patch, 1], normals[patch, 2]
+        for eye in range(len(eyes)):
+            dx, dy, dz = eyes[eye, 0] - px, eyes[eye, 1] - py, eyes[eye, 2] - pz
+            length, height = np.sqrt(dx * dx + dy * dy + dz * dz), dx * ax + dy * ay + dz * az
+            if not near <= length <= far or abs(height) <= GRAZING * length:
+                continue
+            lift = LIFT if height > 0 else -LIFT  # a thin part is one sheet, seen from both sides
+            x, y, z = px + lift * ax, py + lift * ay, pz + lift * az
+            steps = int(length / 0.9) + 1
+            dx, dy, dz = (
+                (dx - lift * ax) / steps,
+                (dy - lift * ay) / steps,
+                (dz - lift * az) / steps,
+            )
+            clear = True
+            for _ in range(steps):
+                if not (0 <= x < nx and 0 <= y < ny and 0 <= z < nz):
+                    break
+                if blocked[np.uint32(x), np.uint32(y), np.uint32(z)] & worlds[patch]:
+                    clear = False
+                    break
+                x, y, z = x + dx, y + dy, z + dz
+            seen[eye, patch] = clear
+    return seen
