@@ -40,6 +40,9 @@ def complete(
     region: arguments.Region = None,
     min_confidence: Annotated[float, option("Leave out surface less likely than this.", "P")] = 0,
     max_faces: Annotated[int | None, option("Decimate each mesh to this many faces.", "N")] = None,
+    watertight: Annotated[
+        bool, flag("--watertight", "Close each mesh: for an object, alone or within --region.")
+    ] = False,
     keep_steps: Annotated[
         bool, flag("--keep-steps", "Keep each step of cgca's chains, for amodal view to play.")
     ] = False,
@@ -71,6 +74,7 @@ def complete(
         region=region,
         min_confidence=min_confidence,
         max_faces=max_faces,
+        watertight=watertight,
         keep_steps=keep_steps,
     )
     read = reader(intrinsics, depth_scale, sensor, region)

@@ -28,6 +28,7 @@ def complete(
     region: Region | None = None,
     min_confidence: float = 0.0,
     max_faces: int | None = None,
+    watertight: bool = False,
     keep_steps: bool = False,
     progress: Progress | None = None,
 ) -> Result:
@@ -47,6 +48,7 @@ def complete(
     region: two opposite corners of a box in the scan's frame. Only that part is completed.
     min_confidence: leave out surface that is less likely than this to be right.
     max_faces: decimate each mesh to at most this many faces.
+    watertight: make each mesh a closed solid. For an object, alone or cut out with `region`.
     keep_steps: keep each step of cGCA's chains, for the viewer to play. GPIS has none.
     progress: called with the name of a stage and the share of it that is done.
 
@@ -64,6 +66,7 @@ def complete(
         region=region,
         min_confidence=min_confidence,
         max_faces=max_faces,
+        watertight=watertight,
         keep_steps=keep_steps,
     )
     return Job.of(as_scan(scan), settings).run(progress or (lambda stage, share: None))

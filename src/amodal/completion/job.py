@@ -23,6 +23,7 @@ Progress = Callable[[str, float], None]  # the stage, and the share of it that i
 
 SMALL = 0.5  # metres: a scan with a shorter diagonal spans too few of cGCA's voxels
 TOLERANCE = 0.05  # metres
+LARGEST_CLOSED = 4.0  # metres
 SMALL_TOLERANCE = 1 / 20  # of a small scan's diagonal
 
 
@@ -34,16 +35,23 @@ class Job:
     method: Literal["cgca", "gpis"]
     reason: str
     tolerance: float  # metres
+    floor: float | None  # the levelled height at which a closed mesh is cut from its floor
 
     @classmethod
     def of(cls, scan: Scan, settings: Settings) -> "Job":
         """Level the scan, and settle whatever the settings leave open."""
         levelled = level(scan, settings.units, settings.up, settings.region)
         diagonal = float(np.linalg.norm(levelled.findings.extent))
+        if settings.watertight and (longest := max(levelled.findings.extent)) > LARGEST_CLOSED:
+            raise InputError(
+                f"{scan.source.name}: watertight is for one object, up to {LARGEST_CLOSED:g} m "
+                f"long, and this scan is {longest:.3g} m long; cut the object out with --region"
+            )
         default = SMALL_TOLERANCE * diagonal if diagonal < SMALL else TOLERANCE
         method, reason = _choose_method(settings, diagonal)
         tolerance = float(settings.tolerance or default)
-        return cls(levelled, scan.source, settings, method, reason, tolerance)
+        floor = _floor(scan, levelled, settings) if settings.watertight else None
+        return cls(levelled, scan.source, settings, method, reason, tolerance, floor)
 
     def cost(self) -> tuple[float, float]:
         """Rough seconds and bytes. Refuses a scan that is too large."""
@@ -63,7 +71,7 @@ class Job:
         self.cost()
         estimate = self._estimate(progress)
         meshes = (estimate.best, *estimate.samples)
-        best, *samples = (self._trim(mesh) for mesh in meshes)
+        best, *samples = (self._trim(mesh, estimate) for mesh in meshes)
         estimate = replace(estimate, best=best, samples=tuple(samples))
         run = self._describe(time.perf_counter() - started)
         return Result(Record(self.scan, estimate, run, self.source.crs), _files_of(self.source))
@@ -89,8 +97,8 @@ class Job:
             self.scan, **shared, model=model, device=settings.device, keep_steps=settings.keep_steps
         )
 
-    def _trim(self, mesh: Mesh) -> Mesh:
-        """The mesh as asked for: within the region, confident enough and light enough."""
+    def _trim(self, mesh: Mesh, estimate: Estimate) -> Mesh:
+        """The mesh as asked for: within the region, confident enough, closed and light enough."""
         settings = self.settings
         self._require_faces(mesh, f"{self.method} found no surface; is the scan too sparse?")
         if (box := parse_region(settings.region)) is not None:
@@ -99,10 +107,34 @@ class Job:
         if settings.min_confidence:
             mesh = keep_vertices(mesh, mesh.confidence >= settings.min_confidence)
             self._require_faces(mesh, f"no surface has a confidence of {settings.min_confidence}")
+        if settings.watertight:
+            return self._closed(mesh, estimate)
         if settings.max_faces:
             mesh = decimate(mesh, settings.max_faces)
             self._require_faces(mesh, f"{settings.max_faces} faces are too few for this surface")
         return mesh
+
+    def _closed(self, mesh: Mesh, estimate: Estimate) -> Mesh:
+        from amodal.completion.closing import close, decimate_closed, without_floor
+
+        if self.floor is not None:
+            mesh = without_floor(mesh, self.floor)
+            self._require_faces(mesh, "there is only floor to close; put the region on an object")
+        mesh = close(mesh, estimate, self._beyond)
+        self._require_faces(mesh, "nothing within the region is thick enough to close")
+        if most := self.settings.max_faces:
+            mesh = decimate_closed(mesh, most, estimate.cell)
+            self._require_faces(mesh, f"{most} faces are too few for this surface")
+        return mesh
+
+    def _beyond(self, places: np.ndarray) -> np.ndarray:
+        """How far each place is under the floor or out of the region; negative if neither."""
+        floor, frame = self.floor, self.scan.frame
+        beyond = (-np.inf if floor is None else floor) - places[:, 2]
+        if (box := parse_region(self.settings.region)) is None:
+            return beyond
+        own = frame.to_scan(places)
+        return np.maximum(beyond, frame.scale * np.maximum(box[0] - own, own - box[1]).max(axis=1))
 
     def _require_faces(self, mesh: Mesh, cause: str) -> None:
         if not len(mesh.faces):
@@ -124,6 +156,7 @@ class Job:
             max_faces=settings.max_faces and int(settings.max_faces),
             seconds=round(seconds, 3),
             version=version("amodal"),
+            watertight=bool(settings.watertight),
         )
 
 
@@ -131,6 +164,14 @@ def _gpis_cost(points: int, samples: int) -> tuple[float, float]:
     """GPIS bounds its meshes' size, so past some ten thousand points only the samples matter."""
     share = min(points / 10_000, 1)
     return 1 + share * (4 + 2.5 * samples), 3e8 + share * (2e8 + 5e7 * samples)
+
+
+def _floor(scan: Scan, part: Levelled, settings: Settings) -> float | None:
+    """Within a region the floor looks like any underside, so the whole scan is asked."""
+    whole = part if settings.region is None else level(scan, settings.units, settings.up)
+    if whole.findings.floor is None:
+        return None
+    return float(part.frame.to_level(whole.frame.to_scan([0, 0, whole.findings.floor]))[2])
 
 
 def _files_of(source: Source) -> tuple[Path, ...]:

@@ -31,6 +31,7 @@ class Settings:
     region: Region | None = None
     min_confidence: float = 0.0
     max_faces: int | None = None
+    watertight: bool = False
     keep_steps: bool = False
 
     def __post_init__(self) -> None:

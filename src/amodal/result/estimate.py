@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,11 @@ class Volume:
     surface: np.ndarray  # (x, y, z) float16: a true surface lies within the tolerance
     inside: np.ndarray  # (x, y, z) float16: within a solid, or behind a wall or floor
     known: np.ndarray  # (x, y, z) bool: near enough to the scan for the method to judge
+
+    def at(self, field: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """Values of a field on this grid: float32 is interpolated, and bool read at the nearest."""
+        nodes = (places - self.origin) / self.spacing
+        return ndimage.map_coordinates(field, nodes.T, order=int(field.dtype != bool))
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ class Run:
     max_faces: int | None
     seconds: float
     version: str  # of amodal
+    watertight: bool = False
 
 
 @dataclass(frozen=True)

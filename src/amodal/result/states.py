@@ -27,10 +27,10 @@ class Space:
         self._inside = self._volume.inside.astype(np.float32)
 
     def probability(self, points: np.ndarray) -> np.ndarray:
-        return self._at(self.surface, points, order=1)
+        return self._volume.at(self.surface, points)
 
     def inside(self, points: np.ndarray) -> np.ndarray:
-        return self._at(self._inside, points, order=1)
+        return self._volume.at(self._inside, points)
 
     def state(self, points: np.ndarray) -> np.ndarray:
         surface, inside, known = self.probability(points), self.inside(points), self._known(points)
@@ -50,7 +50,7 @@ class Space:
         return unjudged
 
     def _known(self, points: np.ndarray) -> np.ndarray:
-        known = self._at(self._volume.known, points, order=0)
+        known = self._volume.at(self._volume.known, points)
         if (box := parse_region(self._record.run.region)) is not None:
             # The method never saw the points beyond it, and takes that space to be empty.
             known &= within(self._record.scan.frame.to_scan(points), box)
@@ -65,10 +65,6 @@ class Space:
     def _sight(self) -> "Sight | None":
         scan, voxel = self._record.scan, max(self._volume.spacing, self._reach)
         return None if scan.sensors is None else Sight(scan.points, scan.sensors, voxel)
-
-    def _at(self, field: np.ndarray, points: np.ndarray, order: int) -> np.ndarray:
-        nodes = (points - self._volume.origin) / self._volume.spacing
-        return ndimage.map_coordinates(field, nodes.T, order=order)
 
 
 class Sight:

@@ -1,0 +1,63 @@
+"""How well collision chances hold for random spheres in space that the sensor could not see.
+
+python benchmarks/collisions.py [CASES] [--rooms 8] [--sensors]
+"""
+
+import time
+
+import numpy as np
+import trimesh
+from scanned_rooms import Room, arguments, rooms
+from scipy.spatial import KDTree
+
+SPHERES, RADII, HEIGHTS = 2000, (0.03, 0.3), (0.0, 2.0)
+SURFACE_POINTS, WITNESSES, BINS = 1_000_000, 150, 10
+
+
+def measure(room: Room, with_sensors: bool, rng: np.random.Generator) -> np.ndarray:
+    """Rows: the chance; it touches; its centre is shut in; it holds no scan point; seconds."""
+    centres = room.places(40 * SPHERES, HEIGHTS, rng)
+    for eye in np.unique(room.sensors, axis=0):
+        centres = centres[~room.in_sight(eye, centres)]
+    centres = centres[:SPHERES]
+    radii = rng.uniform(*RADII, len(centres))
+
+    mesh = trimesh.Trimesh(**trimesh.triangles.to_kwargs(room.triangles), process=False)
+    surface = trimesh.sample.sample_surface(mesh, SURFACE_POINTS, seed=0)[0]
+    touches = KDTree(surface, balanced_tree=False).query(centres)[0] < radii
+    witnesses = room.standpoints(WITNESSES, (0.25, 2.0), rng)
+    shut_in = ~np.any([room.in_sight(eye, centres) for eye in witnesses], axis=0)
+    untold = KDTree(room.scan).query(centres)[0] > radii
+
+    result = room.completed(with_sensors)
+    result.collision(centres[:1], 0.1)  # compiles, and builds the trees
+    started = time.process_time()
+    chances = result.collision(centres, radii)
+    seconds = np.full(len(centres), (time.process_time() - started) / len(centres))
+    return np.array([chances, touches, shut_in, untold, seconds])
+
+
+def describe(name: str, chances: np.ndarray, truth: np.ndarray) -> None:
+    bins = np.minimum(chances * BINS, BINS - 1).astype(int)
+    error = np.abs(np.bincount(bins, chances - truth)).sum() / len(truth)
+    brier, constant = np.mean((chances - truth) ** 2), truth.var()
+    print(
+        f"{name:32} {len(truth):6} spheres, {truth.mean():.0%} collide; calibration error "
+        f"{error:.3f}, Brier {brier:.3f}, {1 - brier / constant:.0%} under a constant's"
+    )
+
+
+def main() -> None:
+    given = arguments(__doc__).parse_args()
+    rng = np.random.default_rng(0)
+    found = [measure(room, given.sensors, rng) for room in rooms(given.cases, given.rooms)]
+    chances, touches, shut_in, untold, seconds = np.hstack(found)
+    collides, untold = np.maximum(touches, shut_in), untold > 0
+    describe("touches or is shut in", chances, collides)
+    describe("the same, holding no scan point", chances[untold], collides[untold])
+    describe("touches", chances, touches)
+    print(f"{1 / seconds.mean():,.0f} spheres a second")
+
+
+if __name__ == "__main__":
+    main()
