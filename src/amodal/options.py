@@ -10,6 +10,7 @@ Method = Literal["auto", "cgca", "gpis"]
 Format = Literal["ply", "glb", "obj", "stl", "laz", "las"]
 METHODS: tuple[str, ...] = get_args(Method)
 FORMATS: tuple[str, ...] = get_args(Format)
+LOOPBACK = "127.0.0.1"  # where the viewer listens, unless told otherwise
 
 
 def check_choice(option: str, value: object, choices: Sequence[str]) -> None:

@@ -14,6 +14,7 @@ from amodal.cli.failures import explain
 from amodal.cli.info import info
 from amodal.cli.text import say
 from amodal.cli.train import train
+from amodal.cli.view import view
 
 app = typer.Typer(
     add_completion=False,
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, complete, info, train, evaluate):
+for command in (demo, complete, info, view, train, evaluate):
     app.command()(command)
 
 

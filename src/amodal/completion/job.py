@@ -171,7 +171,8 @@ def _floor(scan: Scan, part: Levelled, settings: Settings) -> float | None:
     whole = part if settings.region is None else level(scan, settings.units, settings.up)
     if whole.findings.floor is None:
         return None
-    return float(part.frame.to_level(whole.frame.to_scan([0, 0, whole.findings.floor]))[2])
+    on_floor = whole.frame.to_scan(np.array([0, 0, whole.findings.floor]))
+    return float(part.frame.to_level(on_floor)[2])
 
 
 def _files_of(source: Source) -> tuple[Path, ...]:

@@ -5,6 +5,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from amodal.result.estimate import Mesh
+from amodal.scan.cells import group_cells
 
 
 def keep_vertices(mesh: Mesh, wanted: np.ndarray) -> Mesh:
@@ -26,6 +27,16 @@ def decimate(mesh: Mesh, max_faces: int) -> Mesh:
         faces = faces[np.argsort(-face_areas(vertices, faces), kind="stable")[:max_faces]]
     source = KDTree(mesh.vertices, balanced_tree=False).query(vertices)[1]
     return _of_faces(Mesh(vertices, faces, mesh.confidence[source]), faces)
+
+
+def cluster(mesh: Mesh, cell: float) -> Mesh:
+    """The vertices in each cube merged into one: rougher than `decimate`, and far quicker."""
+    labels = group_cells(mesh.vertices, cell).labels
+    sums = [np.bincount(labels, column) for column in (*mesh.vertices.T, mesh.confidence)]
+    means = (np.array(sums) / np.bincount(labels)).T.astype(np.float32)
+    a, b, c = (faces := labels[mesh.faces]).T
+    faces = faces[(a != b) & (b != c) & (c != a)]
+    return _of_faces(Mesh(means[:, :3], faces, means[:, 3]), faces)
 
 
 def split_long_edges(mesh: Mesh, longest: float) -> Mesh:

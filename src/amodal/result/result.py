@@ -2,18 +2,19 @@
 
 import json
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
 from amodal.errors import InputError
-from amodal.options import Format, check_number
+from amodal.options import LOOPBACK, Format, check_number
 from amodal.result import checks
 from amodal.result.archive import read_archive, write_archive
 from amodal.result.collisions import Evidence, along
@@ -30,6 +31,9 @@ from amodal.result.surface import Surface
 from amodal.result.views.camera import Camera
 from amodal.result.views.proposing import View, propose
 from amodal.result.writers import WRITERS, Placement
+
+if TYPE_CHECKING:
+    from amodal.view.viewer import Viewer
 
 MOST_VIEWS = 1000
 
@@ -120,11 +124,32 @@ class Result:
         if not isinstance(camera := camera or Camera(), Camera):
             raise InputError(f"camera must be an amodal.Camera, not {camera!r}")
         given = None if candidates is None else checks.numbers("candidates", candidates)
-        return propose(self.record, self._support, self._space, n, camera, given)
+        return propose(self.record, self.support, self._space, n, camera, given)
 
     def preview(self) -> Image.Image:
         """The scan, the best guess and its confidence, side by side."""
-        return draw_preview(self.record, self._support)
+        return draw_preview(self.record, self.support)
+
+    def show(
+        self,
+        *,
+        host: str = LOOPBACK,
+        port: int | None = None,
+        views: Sequence[View] | None = None,
+        block: bool | None = None,
+    ) -> "Viewer":
+        """Serve the result to a browser. This needs `pip install 'amodal[view]'`.
+
+        port: by default the first that is free from 8080.
+        views: those to mark, in place of `next_views()`.
+        block: serve until Ctrl-C. By default a script does, and a notebook or a prompt does not.
+        """
+        from amodal.view.viewer import Viewer
+
+        viewer = Viewer(self, host, port, views)
+        if not hasattr(sys, "ps1") if block is None else block:  # IPython sets it too
+            viewer.wait()
+        return viewer
 
     def save(
         self,
@@ -158,13 +183,14 @@ class Result:
                 drawing.result()
 
     @cached_property
-    def _support(self) -> Support:
+    def support(self) -> Support:
+        """Which levelled places the scan saw, and in what colour."""
         scan = self.record.scan
         return Support(scan.points, scan.colors, self.record.estimate.cell)
 
     @cached_property
     def _space(self) -> Space:
-        return Space(self.record, self._support.reach)
+        return Space(self.record, self.support.reach)
 
     @cached_property
     def _triangles(self) -> list[Triangles]:
@@ -173,7 +199,7 @@ class Result:
 
     def _restore(self, mesh: Mesh) -> Surface:
         vertices = self.record.scan.frame.to_scan(mesh.vertices)
-        return Surface(vertices, mesh.faces, mesh.confidence, *self._support.of(mesh.vertices))
+        return Surface(vertices, mesh.faces, mesh.confidence, *self.support.of(mesh.vertices))
 
     def _distances(self, places: np.ndarray) -> np.ndarray:
         return np.array([triangles.distance(places) for triangles in self._triangles])
@@ -192,4 +218,6 @@ class Result:
 def load(path: str | os.PathLike[str]) -> Result:
     """Reopen a saved result, from its folder or from the result.amodal file in it."""
     path = Path(path).expanduser()
+    if path.is_dir() and not os.path.lexists(path / ARCHIVE):
+        raise InputError(f"{path}: is not a result, as it holds no {ARCHIVE}")
     return Result(read_archive(path / ARCHIVE if path.is_dir() else path))

@@ -36,11 +36,15 @@ class Viewpoint:
 
 
 def choose_viewpoint(
-    vertices: np.ndarray, normals: np.ndarray, observed: np.ndarray, floor: float | None = None
+    vertices: np.ndarray,
+    normals: np.ndarray,
+    observed: np.ndarray,
+    floor: float | None = None,
+    azimuth: float | None = None,
 ) -> Viewpoint:
     """A room is seen across a corner, and an object from where both seen and guessed parts show.
 
-    `floor` is its height, where known.
+    `floor` is its height, where known. `azimuth` asks for the corner of a room nearest to it.
     """
     coordinates = np.ascontiguousarray(vertices.T)
     corner, extent = coordinates.min(axis=1), np.ptp(coordinates, axis=1)
@@ -75,6 +79,8 @@ def choose_viewpoint(
         return Viewpoint(first_wall + 40, 42, corner[:2], column, cut)
 
     square = np.angle((heading**4).sum(), deg=True) / 4  # the walls' heading, up to quarter turns
+    if azimuth is not None:
+        return across_corner(square + 90 * np.floor((azimuth - square) / 90))
     if abs(heading[observed].sum()) > ONE_SIDED * np.abs(heading[observed]).sum():
         return across_corner(square + 90 * np.floor((seen_from - square) / 90))
     few = slice(None, None, 1 + len(vertices) // 30_000)

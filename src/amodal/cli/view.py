@@ -1,0 +1,24 @@
+"""`amodal view`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from amodal.cli.arguments import option
+from amodal.options import LOOPBACK
+
+
+def view(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="What `amodal complete` or `amodal demo` wrote.")
+    ],
+    host: Annotated[
+        str, option("The address to listen on. Anyone who can reach it sees the result.", "ADDRESS")
+    ] = LOOPBACK,
+    port: Annotated[int | None, option("[default: the first free from 8080]", "N")] = None,
+) -> None:
+    """Look at a result in the browser."""
+    from amodal.result.result import load
+
+    load(folder).show(host=host, port=port, block=True)

@@ -1,0 +1,156 @@
+"""What the viewer draws for each setting of its controls. All of it is levelled, and in metres."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from amodal.result.editing import cluster, keep_vertices, split_long_edges
+from amodal.result.estimate import Mesh
+from amodal.result.nearest import PointGrid
+from amodal.result.preview import confidence_colors
+from amodal.result.raster import normals
+from amodal.result.result import Result
+from amodal.result.surface import GUESS_COLOR, SEEN_COLOR, Surface
+from amodal.result.viewpoint import Viewpoint, choose_viewpoint
+from amodal.result.writers import WRITERS, Placement
+from amodal.view.cubes import cubes
+
+Coloring = Literal["Seen or guessed", "Confidence", "Scan colours"]
+
+MOST_FACES = 700_000  # a room fits; a laptop's own graphics still turn it smoothly
+MOST_POINTS = 400_000
+FLOOR_SHADE = 0.78
+SUN = np.array([0.5, 0.25, 0.83])
+AS_IT_IS = Placement(1.0, np.array([0.0, 1, 0]), (), 1.0, 0.0)  # glTF's own frame: nothing turns
+
+
+@dataclass(frozen=True)
+class Selection:
+    completion: int = 0  # the best guess, then the samples
+    coloring: Coloring = "Seen or guessed"
+    least_confidence: float = 0.0
+    cut: int | None = 0  # quarter turns from the first viewpoint; None keeps all the walls
+    close_up: tuple[float, float] | None = None  # only about this spot, and in full detail
+
+
+class Display:
+    def __init__(self, result: Result) -> None:
+        self._record, self._support = result.record, result.support
+        estimate = self._record.estimate
+        self._meshes = (estimate.best, *estimate.samples)
+        self.lightened = max(len(mesh.faces) for mesh in self._meshes) > MOST_FACES
+        self._drawn = lru_cache(8)(self._prepare)
+        self._viewpoint = lru_cache(None)(self._choose_viewpoint)
+        self.viewpoint = self._viewpoint(0)
+        vertices = self._drawn(0, None).vertices
+        self.bounds = np.array([vertices.min(axis=0), vertices.max(axis=0)], float)
+
+    def mesh(self, selection: Selection) -> bytes | None:
+        """As a GLB, unless nothing is left."""
+        surface = self._select(self._drawn(selection.completion, selection.close_up), selection)
+        return self._glb(surface)
+
+    def export(self, selection: Selection, format: str) -> bytes | None:
+        """The same, but never lightened, and in the scan's own frame and units."""
+        mesh = self._around(self._meshes[selection.completion], selection.close_up)
+        surface, record = self._select(mesh, selection), self._record
+        surface = replace(surface, vertices=record.scan.frame.to_scan(surface.vertices))
+        return _encoded(surface, format, Placement.of(record.scan, record.crs))
+
+    def scan(self, selection: Selection) -> tuple[np.ndarray, np.ndarray]:
+        """Points and their colours. The browser does not light points, so they are shaded here."""
+        rows = self._kept(self._support.points, selection)
+        rows = np.random.default_rng(0).choice(rows, min(len(rows), MOST_POINTS), replace=False)
+        points, mesh = self._support.points[rows], self._drawn(0, selection.close_up)
+        lit = np.append(np.abs(normals(mesh.vertices, mesh.faces)[1] @ SUN), 0.5)
+        vertex = PointGrid(mesh.vertices, 2 * self._support.reach).nearest(points)
+        shade = (0.45 + 0.45 * lit[vertex]) * self._shade(points)
+        return points, (shade[:, None] * self._support.colors[rows]).astype(np.uint8)
+
+    def step(self, selection: Selection, step: int) -> bytes | None:
+        """The voxels that the chain occupied, as a GLB."""
+        estimate = self._record.estimate
+        centres = estimate.steps[selection.completion][step]
+        if not len(centres := centres[self._kept(centres, selection)]):
+            return None
+        vertices, faces, voxel = cubes(centres, estimate.volume.spacing, MOST_FACES // 6)
+        seen = self._support.of(centres)[0][voxel]
+        certain = np.ones(len(seen), np.float32)
+        return self._glb(Surface(vertices, faces, certain, seen, _seen_or_guessed(seen)))
+
+    def _glb(self, surface: Surface) -> bytes | None:
+        colors = (self._shade(surface.vertices)[:, None] * surface.colors).astype(np.uint8)
+        return _encoded(replace(surface, colors=colors), "glb", AS_IT_IS)
+
+    def _shade(self, points: np.ndarray) -> np.ndarray:
+        """Under distant lights a table's top would look just like the floor below it."""
+        bottom, top = self.bounds[:, 2]
+        return np.interp(points[:, 2], [bottom, min(bottom + 0.7, top)], [FLOOR_SHADE, 1])
+
+    def _select(self, mesh: Mesh, selection: Selection) -> Surface:
+        wanted = mesh.confidence >= selection.least_confidence
+        mesh = keep_vertices(mesh, wanted & self._uncut(mesh.vertices, selection))
+        observed, colors = self._support.of(mesh.vertices)
+        if selection.coloring == "Confidence":
+            colors = confidence_colors(mesh.confidence)
+        elif selection.coloring == "Seen or guessed":
+            colors = _seen_or_guessed(observed)
+        return Surface(mesh.vertices, mesh.faces, mesh.confidence, observed, colors)
+
+    def _kept(self, points: np.ndarray, selection: Selection) -> np.ndarray:
+        return np.flatnonzero(
+            self._uncut(points, selection) & self._near(points, selection.close_up)
+        )
+
+    def _uncut(self, points: np.ndarray, selection: Selection) -> np.ndarray:
+        if selection.cut is None:
+            return np.ones(len(points), bool)
+        return self._viewpoint(selection.cut).shows(points)
+
+    def _near(self, points: np.ndarray, spot: tuple[float, float] | None) -> np.ndarray:
+        """Within the square about a spot that holds its share of the faces that can be drawn."""
+        if spot is None:
+            return np.ones(len(points), bool)
+        best = self._meshes[0]
+        few = best.vertices[:: 1 + len(best.vertices) // 10_000]
+        reach = np.quantile(_gaps(few, spot), min(0.9 * MOST_FACES / len(best.faces), 1))
+        return _gaps(points, spot) <= reach
+
+    def _around(self, mesh: Mesh, spot: tuple[float, float] | None) -> Mesh:
+        return mesh if spot is None else keep_vertices(mesh, self._near(mesh.vertices, spot))
+
+    def _prepare(self, completion: int, spot: tuple[float, float] | None) -> Mesh:
+        mesh, cell = self._around(self._meshes[completion], spot), self._record.estimate.cell
+        if self._record.run.max_faces:  # cutting goes by vertices, which a light mesh lacks
+            mesh = split_long_edges(mesh, max(4 * cell, np.ptp(mesh.vertices) / 100))
+        while len(mesh.faces) > MOST_FACES:
+            cell *= 1.05 * np.sqrt(len(mesh.faces) / MOST_FACES)
+            mesh = cluster(mesh, cell)
+        return mesh
+
+    def _choose_viewpoint(self, turns: int) -> Viewpoint:
+        mesh, floor = self._drawn(0, None), self._record.scan.findings.floor
+        facing, observed = normals(mesh.vertices, mesh.faces)[1], self._support.of(mesh.vertices)[0]
+        azimuth = self.viewpoint.azimuth + 90 * turns if turns else None
+        return choose_viewpoint(mesh.vertices, facing, observed, floor, azimuth)
+
+
+def _gaps(points: np.ndarray, spot: tuple[float, float]) -> np.ndarray:
+    return np.maximum(np.abs(points[:, 0] - spot[0]), np.abs(points[:, 1] - spot[1]))
+
+
+def _seen_or_guessed(observed: np.ndarray) -> np.ndarray:
+    return np.where(observed[:, None], SEEN_COLOR, GUESS_COLOR).astype(np.uint8)
+
+
+def _encoded(surface: Surface, format: str, placement: Placement) -> bytes | None:
+    if not len(surface.faces):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"shown.{format}")
+        WRITERS[format](path, surface, placement)
+        return path.read_bytes()
