@@ -7,11 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from amodal.errors import InputError
+
 Field = Callable[[np.ndarray], np.ndarray]
 
 BITS = 20  # of a lattice key for each axis
 STRIDES = 1 << BITS * np.arange(3)
 HALF = 1 << BITS - 1
+MOST_CELLS = 10_000_000
 WIDEST = 2 * HALF - 16  # cells along an axis
 
 
@@ -53,6 +56,8 @@ def trace(field: Field, cell: float, seeds: np.ndarray, allowed: Field) -> Conto
     front = (np.floor(seeds / cell).astype(np.int64) + HALF) @ strides
     while len(front := visited.missing(front)):
         visited.add(front, np.zeros(len(front)))
+        if len(visited.keys) > MOST_CELLS:
+            raise InputError(f"the surface fills more than {MOST_CELLS:,} cells of side {cell:.3g}")
         front = front[allowed(places(front) + cell / 2)]
         corners = offsets[:, None] + front
         fresh = nodes.missing(corners.ravel())

@@ -68,10 +68,14 @@ class ExactSolver:
         whitened = self._whitened(at)
         return covariances(self.form, at, at) - whitened.T @ whitened
 
-    def misfit(self, values: np.ndarray) -> tuple[float, float]:
-        """The two terms of -2 log likelihood that vary: the quadratic form and the determinant."""
+    def misfit(self, values: np.ndarray) -> float:
+        """The squared Mahalanobis length of `values` under the prior and the noise."""
         whitened = linalg.solve_triangular(self.lower, values, lower=True, check_finite=False)
-        return float(whitened @ whitened), float(2 * np.log(self.lower.diagonal()).sum())
+        return float(whitened @ whitened)
+
+    def log_likelihood(self, values: np.ndarray) -> float:
+        spread = np.log(np.sqrt(2 * np.pi) * self.lower.diagonal()).sum()
+        return float(-self.misfit(values) / 2 - spread)
 
     def _whitened(self, at: np.ndarray) -> np.ndarray:
         cross = covariances(self.form, at, self.points).T

@@ -14,7 +14,8 @@ from amodal.gpis.domain import Domain
 CUBIC, LOGARITHMIC, GAUSSIAN, MATERN_3_2, MATERN_5_2 = range(5)
 
 # The least radius, in diameters of the domain, at which a thin plate is positive definite.
-LEAST_RADIUS = {1: 1.0, 2: 1.0, 3: 1.23}
+# In 3D it was found from the eigenvalues of each spherical harmonic over a ball.
+LEAST_RADIUS = {1: 1.0, 2: 1.0, 3: 4 / 3}
 ROOM = 3.0  # a default domain is this many times as wide as the data
 JITTER = 4e-13  # the share of the prior variance that rounding can hide
 

@@ -28,7 +28,7 @@ def oriented_sites(
 
     weights = np.bincount(labels)
     centres = sums(labels, points) / weights[:, None]
-    count = min(NEIGHBOURS, len(centres))
+    count = min(NEIGHBOURS, max(5, len(centres) // 6), len(centres))
     nearest = tree_of(centres).query(centres, np.arange(count) + 1, workers=-1)[1]
     estimated, spread = fit_planes(centres, nearest)
     flatness = 1 - spread[:, 0] / spread[:, 1].clip(1e-300)

@@ -68,6 +68,12 @@ class Posterior:
         mean, deviation = self._marginals(queries)
         return np.exp(-((mean / deviation) ** 2) / 2) / (math.sqrt(2 * math.pi) * deviation)
 
+    def log_likelihood(self) -> float:
+        """The log marginal likelihood of the values. Only the exact solver gives it."""
+        if not isinstance(self._solver, ExactSolver):
+            raise InputError('the log likelihood needs solver="exact"')
+        return self._solver.log_likelihood(self._values)
+
     def sample(self, queries: ArrayLike, count: int = 1, seed: int = 0) -> np.ndarray:
         """Joint samples (count, m) of the field."""
         at, rng = self._local(queries), _generator(count, seed)

@@ -18,7 +18,7 @@ from amodal.result.estimate import Estimate, Mesh
 from amodal.scan import Levelled
 
 DRAWS_AT_ONCE = 8  # bounds the memory
-ROUGH = 3  # cells to a cell of the first, rough mesh
+ACROSS = 400  # the most cells across a scan for a mesh whose area is not known beforehand
 MANY_SITES = 30_000  # with fewer, meshes are up to twice as fine as the sites
 
 
@@ -46,13 +46,16 @@ def estimate(
     chances = Chances(distance, air, tolerance)
     progress("Fitting the field", 1.0)
     cell = spacing * float(np.clip(math.sqrt(len(sites.points) / MANY_SITES), 0.5, 1))
+    if distance.solid:  # all of its back is meshed, however little was seen
+        cell = max(cell, distance.size / ACROSS)
+    rough_cell = max(3 * cell, distance.size / ACROSS)
 
     def mesh(sample: Draw | None) -> Mesh:
         function, nodes = sample or field.mean, chances.known
         if not distance.solid:  # most of an open surface is trimmed, so find out cheaply which
-            rough = trace(function, ROUGH * cell, sites.points, partial(chances.allows, nodes))
+            rough = trace(function, rough_cell, sites.points, partial(chances.allows, nodes))
             kept = grounded(rough, chances.deviation(rough.vertices), distance)
-            nodes = chances.around(rough.vertices[kept], 2 * ROUGH * cell)
+            nodes = chances.around(rough.vertices[kept], 2 * rough_cell)
         found = trace(function, cell, sites.points, partial(chances.allows, nodes))
         deviation = chances.deviation(found.vertices)
         confidence = chances.near_surface(field.mean(found.vertices) if sample else 0.0, deviation)

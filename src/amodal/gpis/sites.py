@@ -7,8 +7,9 @@ from scipy.spatial import KDTree
 
 from amodal.errors import InputError
 from amodal.gpis.kernels import compiled
+from amodal.scan.cells import group_cells, group_means
 
-FEWEST_POINTS = 10
+FEWEST_POINTS = 30
 MOST_CELLS = 120_000  # that the scan may fill; bounds the time and the size of the meshes
 STRAY = 4  # a site is stray when its neighbours are this many times farther than theirs are
 FLAT = 0.985  # mean cosine between the normals of sites that merge
@@ -36,28 +37,42 @@ def require_area(points: np.ndarray) -> None:
             f"the scan has too few distinct points for a surface: {len(points)}, "
             f"where GPIS needs {FEWEST_POINTS}"
         )
-    spread = np.linalg.eigvalsh(np.cov(points.T))
-    if spread[1] <= 1e-10 * spread[2]:
+    width = np.linalg.eigvalsh(np.cov(points.T))[1].clip(0) ** 0.5
+    if width <= np.median(_spacings(points)) / 8:
         raise InputError("the scan's points lie on one line (collinear), so they span no surface")
 
 
 def choose_cell(points: np.ndarray) -> float:
-    """The spacing of the points, or more where that would make too many cells."""
-    probes = points[np.random.default_rng(0).integers(len(points), size=2000)]
-    eighth = tree_of(points).query(probes, [9])[0]
-    cell = float(np.median(eighth)) * np.sqrt(np.pi / 8)
+    """The spacing at which the points cover a surface, or more where that makes too many cells."""
     # Far finer than this, double precision no longer tells neighbours apart under one kernel.
-    cell = max(cell, float(np.linalg.norm(np.ptp(probes, axis=0))) / 5000)
-    while (filled := _voxels(points, cell).max() + 1) > MOST_CELLS:
-        cell *= max(1.1, np.sqrt(filled / MOST_CELLS))
-    return cell
+    finest = float(np.linalg.norm(np.ptp(points, axis=0))) / 10_000
+    cell = max(float(np.median(_spacings(points))), finest)
+    while True:
+        thinned = group_cells(points, cell).firsts
+        if len(thinned) < 4 * FEWEST_POINTS and cell > finest:
+            return cell
+        spacings = _spacings(points[thinned])
+        area = len(thinned) * np.mean(spacings.clip(max=np.quantile(spacings, 0.98)) ** 2)
+        wanted = max(
+            cell * np.sqrt(len(thinned) / MOST_CELLS),
+            np.sqrt(area / MOST_CELLS / 3),  # sparse parts are meshed as finely as dense ones
+            np.median(spacings) / 1.5,  # clumps and scan lines are denser than their surface
+        )
+        if wanted <= cell:
+            return cell
+        cell = float(max(wanted, 1.1 * cell))
+
+
+def _spacings(points: np.ndarray) -> np.ndarray:
+    """The side of the square of surface that each of a random few points has to itself."""
+    probes = points[np.random.default_rng(0).integers(len(points), size=2000)]
+    return tree_of(points).query(probes, [min(9, len(points))])[0] * np.sqrt(np.pi / 8)
 
 
 def gather(points: np.ndarray, cell: float) -> np.ndarray:
     """Label the points by site, with sites about `cell` apart."""
-    voxel = _voxels(points, cell / 2.5)
-    centres = sums(voxel, points) / np.bincount(voxel)[:, None]
-    return _groups(centres, 0.8 * cell)[voxel]
+    labels, firsts = group_cells(points, cell / 2.5)
+    return _groups(group_means(points, labels, len(firsts)), 0.8 * cell)[labels]
 
 
 def strays(points: np.ndarray) -> np.ndarray:
@@ -86,13 +101,6 @@ def merge_flat(sites: Sites, cell: float) -> Sites:
         np.r_[sites.normals[alone], normals[merged]],
         np.r_[sites.weights[alone], np.bincount(labels, sites.weights)[merged]],
     )
-
-
-def _voxels(points: np.ndarray, side: float) -> np.ndarray:
-    """Labels from 0 up, shared by the points of a cube."""
-    cells = np.floor((points - np.median(points[::16], axis=0)) / side)
-    keys = cells.clip(-(2**20), 2**20 - 1).astype(np.int64) @ [1 << 42, 1 << 21, 1]
-    return np.unique(keys, return_inverse=True)[1]
 
 
 def _groups(points: np.ndarray, radius: float) -> np.ndarray:

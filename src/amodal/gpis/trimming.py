@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from amodal.gpis.contour import Contour
 from amodal.gpis.distance import Distance
 
-# An open edge is followed while the standard deviation stays under all of these.
+# An open edge is followed while the standard deviation of its position stays under all of these.
 METRES, SHARE_OF_SIZE, CELLS = 0.12, 0.06, 15
 BULGING = 1.3  # how much more area than its rim spans a hole may take; the back of a solid, any
 
@@ -15,7 +15,12 @@ BULGING = 1.3  # how much more area than its rim spans a hole may take; the back
 def grounded(found: Contour, deviation: np.ndarray, distance: Distance) -> np.ndarray:
     """Which vertices the scan pins down, or surrounds as the rim of a hole does."""
     limit = max(min(METRES, SHARE_OF_SIZE * distance.size, CELLS * distance.cell), distance.cell)
-    sure = deviation < limit
+    gap = distance.sites.query(found.vertices, distance_upper_bound=distance.cell, workers=-1)[0]
+    seen = np.isfinite(gap)
+    # Where the field is flat, as where two parts are about to merge, its zero could be anywhere.
+    slope = np.ones(len(seen))
+    slope[~seen] = np.linalg.norm(distance.smooth.gradient(found.vertices[~seen]), axis=1)
+    sure = seen | (deviation < limit * slope.clip(max=1))
     edges = np.stack([found.faces.ravel(), np.roll(found.faces, 1, axis=1).ravel()])
 
     # Around an inner vertex, each neighbour comes once before it and once after it.
@@ -31,8 +36,7 @@ def grounded(found: Contour, deviation: np.ndarray, distance: Distance) -> np.nd
     kept = sure | enclosed[region]
 
     piece = _pieces(edges, kept)
-    gap = distance.sites.query(found.vertices, distance_upper_bound=distance.cell, workers=-1)[0]
-    return kept & (np.bincount(piece, np.isfinite(gap)) > 0)[piece]
+    return kept & (np.bincount(piece, seen) > 0)[piece]
 
 
 def _pieces(edges: np.ndarray, members: np.ndarray) -> np.ndarray:

@@ -20,13 +20,6 @@ BLOCKS, BLOCK = 12, 128  # beyond, it is the product over this many neighbourhoo
 SPAN = 16.0  # how far the search may move a parameter, in natural logarithms
 
 
-def log_likelihood(
-    kernel: Kernel, points: np.ndarray, values: np.ndarray, noise: np.ndarray
-) -> float:
-    solver = ExactSolver(kernel.form(points.shape[1]), axes(points), noise**2)
-    return -(sum(solver.misfit(values)) + len(values) * math.log(2 * math.pi)) / 2
-
-
 def tune(
     kernel: Kernel,
     points: np.ndarray,
@@ -43,6 +36,9 @@ def tune(
         return kernel, noise
     blocks = _blocks(points)
 
+    def solver(trial: Kernel, spread: np.ndarray, block: np.ndarray) -> ExactSolver:
+        return ExactSolver(trial.form(points.shape[1]), axes(points[block]), spread[block] ** 2)
+
     def moved(steps: np.ndarray) -> tuple[Kernel, np.ndarray]:
         factors = dict(zip(names, np.exp(steps), strict=True))
         louder = factors.pop("noise", 1.0)
@@ -51,15 +47,15 @@ def tune(
 
     def cost(steps: np.ndarray) -> float:
         trial, spread = moved(steps)
-        return -sum(log_likelihood(trial, points[b], values[b], spread[b]) for b in blocks)
+        return -sum(solver(trial, spread, b).log_likelihood(values[b]) for b in blocks)
 
     # Start from the scale at which the prior explains the values, so that units do not matter.
     start = np.zeros(len(names))
     if "scale" in names:
         form, size = kernel.form(points.shape[1]), np.abs(values).max()
-        quiet = (noise / size) ** 2 * form.variance * 1e-4
-        misfits = [ExactSolver(form, axes(points[b]), quiet[b]).misfit(values[b]) for b in blocks]
-        needed = sum(quadratic for quadratic, _ in misfits) / sum(map(len, blocks))
+        quiet = noise / size * math.sqrt(form.variance) * 1e-4
+        needed = sum(solver(kernel, quiet, b).misfit(values[b]) for b in blocks)
+        needed /= sum(map(len, blocks))
         start[names.index("scale")] = math.log(max(needed, size**2 / form.variance)) / 2
     options = {"initial_simplex": np.r_[[start], start - np.eye(len(names))]}
     found = optimize.minimize(

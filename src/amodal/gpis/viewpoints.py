@@ -7,7 +7,7 @@ from amodal.gpis.kernels import compiled
 CANDIDATES, PROBES, MOST_VIEWS = 400, 600, 6
 VOXELS = 128  # across the scan, at most
 BACK = 0.25  # the worth of seeing the back of a normal, which may only be facing the wrong way
-WORTHWHILE = 0.02  # the share of the scan that another view must add
+WORTHWHILE = 0.04  # the share of the scan that another view must add
 
 
 def likely_views(points: np.ndarray, normals: np.ndarray, cell: float) -> np.ndarray:
@@ -28,6 +28,7 @@ def likely_views(points: np.ndarray, normals: np.ndarray, cell: float) -> np.nda
     views = np.stack([_clear_views(filled, places[probes], eye) for eye in eyes])
     cosines = np.einsum("enk,nk->en", views, normals[probes])
     worth = np.where(cosines > 0, 1, BACK) * np.tanh(4 * np.abs(cosines))
+    worth[(cosines < 0).sum(1) > 2 * (cosines > 0).sum(1)] = 0  # the eye is inside or behind
 
     directions = np.zeros_like(points)
     for _ in range(MOST_VIEWS):

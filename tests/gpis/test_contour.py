@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+import trimesh
+from hypothesis import given
+from hypothesis import strategies as st
+
+from amodal.gpis import GPIS, along_normals
+from amodal.gpis.contour import trace
+
+
+def anywhere(places):
+    return np.ones(len(places), bool)
+
+
+@given(st.integers(0, 10_000))
+def test_any_field_gives_a_closed_mesh_around_its_negative_nodes(seed):
+    grid = np.pad(np.random.default_rng(seed).normal(size=(8, 8, 8)), 2, constant_values=1)
+    cells = np.argwhere(np.ones((10, 10, 10))) + 0.5
+    found = trace(lambda at: grid[tuple(np.rint(at).astype(int).T)], 1.0, cells, anywhere)
+    mesh = trimesh.Trimesh(found.vertices, found.faces, process=False)
+    assert mesh.is_watertight and mesh.is_winding_consistent and mesh.volume > 0
+    assert len(found.vertices) == sum(np.diff(grid < 0, axis=axis).sum() for axis in range(3))
+
+
+def test_one_seed_finds_a_sphere_and_looks_only_near_it():
+    asked = []
+
+    def ball(at):
+        asked.append(np.linalg.norm(at, axis=1) - 1)
+        return asked[-1]
+
+    found = trace(ball, 0.06, np.array([[1.0, 0, 0]]), anywhere)
+    assert trimesh.Trimesh(found.vertices, found.faces).volume == pytest.approx(4.189, rel=0.01)
+    assert np.abs(np.concatenate(asked)).max() < 0.06 * np.sqrt(3)
+
+
+def test_zero_sets_in_each_dimension(sphere):
+    roots = GPIS(noise=0).fit([-2, -1, 0, 1, 2], [1, 0, -1, 0, 1]).surface(bounds=(-2, 2))
+    assert roots.vertices.ravel() == pytest.approx([-1, 1], abs=1e-3)
+
+    ring = sphere(60, 2)
+    (curve,) = GPIS().fit(*along_normals(ring, ring)).surface().curves()
+    x, y = curve.T
+    assert (x[:-1] * y[1:] - x[1:] * y[:-1]).sum() / 2 == pytest.approx(np.pi, rel=0.01)
+
+    found = GPIS().fit(*along_normals(sphere(150), sphere(150))).surface()
+    mesh = trimesh.Trimesh(found.vertices, found.faces)
+    assert mesh.is_watertight and mesh.volume == pytest.approx(4.189, rel=0.02)
+
+
+def test_rings_that_near_each_other_become_one_curve():
+    turns = np.arange(-3, 4) * np.pi / 5
+    arc = np.c_[np.cos(turns), np.sin(turns)]
+
+    def count(shift):
+        points = 0.45 * arc + [shift, 0]
+        field = GPIS().fit(*along_normals(np.r_[points, -points], np.r_[arc, -arc]))
+        return len(field.surface().curves())
+
+    assert (count(1.5), count(0.3)) == (2, 1)
