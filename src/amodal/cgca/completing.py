@@ -1,6 +1,8 @@
 """From a levelled scan to its best guess, samples and chances."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
 
@@ -14,10 +16,10 @@ from amodal.cgca.model import Model
 from amodal.cgca.model_file import shipped_model
 from amodal.cgca.noise import Noise
 from amodal.cgca.outlook import look
-from amodal.cgca.voxels import Voxels
 from amodal.result.estimate import Estimate, Mesh, Volume
 from amodal.scan import Levelled
-from amodal.sparse import Grid
+
+_CELLS_AT_ONCE = 1_000_000  # in all the chains that run side by side, which bounds their memory
 
 
 @torch.no_grad()
@@ -41,22 +43,22 @@ def estimate(
     forecast, lattice = Forecast(model, outlook), outlook.lattice
     anywhere, on_surface = forecast.chances(tolerance / lattice.voxel)
 
-    def mesh(state: Voxels) -> Mesh:
-        places, faces = forecast.mesh(state)
+    @torch.no_grad()
+    def finish(index: int | None) -> tuple[Mesh, tuple[np.ndarray, ...]]:
+        """A sample, or the best guess, and the voxel centres of its steps if they are wanted."""
+        growth = forecast.best_growth if index is None else forecast.grow(Noise((seed, index)))
+        places, faces = forecast.mesh(growth[-1])
         confidence = interpolate(on_surface[..., None], places)[:, 0].clip(0, 1)
-        return Mesh(lattice.to_metres(places), faces, confidence)
+        cells = (state.grid.cells.cpu().numpy() for state in growth if keep_steps)
+        steps = tuple(lattice.to_metres(step.astype(np.float32) + 0.5) for step in cells)
+        return Mesh(lattice.to_metres(places), faces, confidence), steps
 
-    def centres(growth: list[Grid]) -> tuple[np.ndarray, ...]:
-        return tuple(lattice.to_metres(grid.cells.float().cpu().numpy() + 0.5) for grid in growth)
-
-    best, drawn = mesh(forecast.best), []
-    steps = [centres(forecast.best_growth)] if keep_steps else []
-    for index in range(samples):
-        progress("Sampling", index / samples)
-        state, growth = forecast.grow(Noise((seed, index)))
-        drawn.append(mesh(state))
-        if keep_steps:
-            steps.append(centres(growth))
+    finished = []
+    with _workers(min(samples + 1, _CELLS_AT_ONCE // len(outlook.condition.given.grid))) as pool:
+        for done in pool.map(finish, [None, *range(samples)]):
+            finished.append(done)
+            progress("Sampling", len(finished) / (samples + 1))
+    (best, *drawn), steps = zip(*finished, strict=True)
     volume = Volume(
         origin=(lattice.first + 0.5) * lattice.voxel,
         spacing=lattice.voxel,
@@ -64,4 +66,20 @@ def estimate(
         inside=forecast.solid[..., 0].astype(np.float16),
         known=anywhere > 0 if outlook.in_reach is None else outlook.in_reach,
     )
-    return Estimate(best, tuple(drawn), volume, lattice.voxel / forecast.parts, steps=tuple(steps))
+    cell = lattice.voxel / forecast.parts
+    return Estimate(best, tuple(drawn), volume, cell, steps=steps if keep_steps else ())
+
+
+@contextmanager
+def _workers(wanted: int) -> Iterator[ThreadPoolExecutor]:
+    """Torch's threads, shared out among whole samples: much of meshing uses only one."""
+    threads = torch.get_num_threads()
+    count = max(1, min(wanted, threads))
+    pool = ThreadPoolExecutor(
+        count, initializer=torch.set_num_threads, initargs=(threads // count,)
+    )
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)

@@ -28,31 +28,24 @@ class Forecast:
         self._scanned = _spread(outlook.condition.scan.grid, shape)[..., None]
         with fast_precision(self._device):
             steps = list(chain.run(model, outlook.condition, _FIXED, variety=0))
-        self.best = steps[-1][1]
-        self.best_growth = [state.grid for _, state in steps]
+        self.best_growth = [state for _, state in steps]
         # The proposal after the last random state gives each cell's own chance.
         marginals = steps[min(model.settings.chain.steps, len(steps) - 1)][0]
         self._chances = _spread(marginals.grid, shape, marginals.logits.sigmoid().cpu().numpy())
         if outlook.plan is None:
-            votes = [_spread(self.sample(_FIXED.branch(n)).grid, shape) for n in range(_VOTES)]
+            votes = [_spread(self.grow(_FIXED.branch(n))[-1].grid, shape) for n in range(_VOTES)]
             self.plan = _plan_of(votes)
         else:
             self.plan = outlook.plan
         self.solid = special.expit(self.plan[..., planner.SOLID, None])
-        self.parts = 3 if len(self.best.grid) < _SMALL else 2
+        self.parts = 3 if len(self.best_growth[-1].grid) < _SMALL else 2
 
-    def sample(self, noise: Noise) -> Voxels:
+    def grow(self, noise: Noise) -> list[Voxels]:
+        """A sample's state after each step."""
         variety = self.model.settings.chain.variety
         with fast_precision(self._device):
-            return chain.sample(self.model, self.outlook.condition, noise, variety)
-
-    def grow(self, noise: Noise) -> tuple[Voxels, list[Grid]]:
-        """The same sample, with the cells that it occupied after each step."""
-        variety, growth = self.model.settings.chain.variety, []
-        with fast_precision(self._device):
-            for _, state in chain.run(self.model, self.outlook.condition, noise, variety):
-                growth.append(state.grid)
-        return state, growth
+            steps = chain.run(self.model, self.outlook.condition, noise, variety)
+            return [state for _, state in steps]
 
     def mesh(self, state: Voxels) -> tuple[np.ndarray, np.ndarray]:
         """Vertices, in the lattice's voxels, and triangles."""

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
+from scipy import ndimage
 
 # A small scan may show one side of a thing, and needs room for the rest. A large one is bounded
 # by its own walls, and needs only a rim. All three are in voxels.
 _ROOMY_SIDE, _LEAST_MARGIN, _MOST_MARGIN = 64, 5, 18
+_GAP = 30  # voxels: gaps in the scan's footprint up to twice this wide are closed
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Lattice:
     first: np.ndarray  # (3,) the lowest voxel, counted from the frame's origin
     shape: tuple[int, int, int]
     voxel: float
+    margin: int  # voxels that things may reach sideways past the scan
 
     @staticmethod
     def around(low: np.ndarray, high: np.ndarray, voxel: float, stride: int) -> "Lattice":
@@ -23,7 +26,20 @@ class Lattice:
         spanned = last - first + 1
         margin = np.clip((_ROOMY_SIDE - spanned) // 2, _LEAST_MARGIN, _MOST_MARGIN)
         x, y, z = sides = stride * np.ceil((spanned + 2 * margin) / stride)
-        return Lattice(first - (sides - spanned) // 2, (int(x), int(y), int(z)), voxel)
+        first -= (sides - spanned) // 2
+        return Lattice(first, (int(x), int(y), int(z)), voxel, int(margin[:2].max()))
+
+    def footprint(self, places: np.ndarray) -> np.ndarray:
+        """(x, y) mask of the scan seen from above, with its gaps closed and the margin round it.
+
+        A floor most likely does go on past the scan, but nobody asked for it.
+        """
+        bare = np.ones(self.shape[:2], bool)
+        bare[places[:, 0].astype(int), places[:, 1].astype(int)] = False
+        near = ndimage.distance_transform_edt(np.pad(bare, _GAP + 1, constant_values=True)) <= _GAP
+        return (ndimage.distance_transform_edt(near) >= _GAP - self.margin)[
+            (slice(_GAP + 1, -_GAP - 1),) * 2
+        ]
 
     def to_voxels(self, points: np.ndarray) -> np.ndarray:
         """Places in voxels from the box's corner."""
@@ -37,15 +53,26 @@ class Lattice:
 def interpolate(volume: np.ndarray, places: np.ndarray) -> np.ndarray:
     """Trilinear values (n, c) of an (x, y, z, c) volume, which goes on unchanged past its sides."""
     nx, ny, nz, channels = volume.shape
-    values = np.zeros((len(places), channels), np.float32)
+    values = np.empty((len(places), channels), np.float32)
     for row in range(len(places)):
-        x = min(max(places[row, 0] - 0.5, 0.0), nx - 1.001)
-        y = min(max(places[row, 1] - 0.5, 0.0), ny - 1.001)
-        z = min(max(places[row, 2] - 0.5, 0.0), nz - 1.001)
-        i, j, k = int(x), int(y), int(z)
-        for corner in range(8):
-            a, b, c = corner >> 2, corner >> 1 & 1, corner & 1
-            weight = (1 - abs(x - i - a)) * (1 - abs(y - j - b)) * (1 - abs(z - k - c))
-            for channel in range(channels):
-                values[row, channel] += weight * volume[i + a, j + b, k + c, channel]
+        i, x = _between(places[row, 0], nx)
+        j, y = _between(places[row, 1], ny)
+        k, z = _between(places[row, 2], nz)
+        for channel in range(channels):
+            total = 0.0
+            for a in range(2):
+                for b in range(2):
+                    low, high = (
+                        volume[i + a, j + b, k, channel],
+                        volume[i + a, j + b, k + 1, channel],
+                    )
+                    total += (x if a else 1 - x) * (y if b else 1 - y) * (low + z * (high - low))
+            values[row, channel] = total
     return values
+
+
+@numba.njit(cache=True, fastmath=True, inline="always")
+def _between(place: float, side: int) -> tuple[int, float]:
+    """The voxel centre below a place, and how far past it the place is."""
+    below = min(max(int(place - 0.5), 0), side - 2)
+    return below, min(max(place - 0.5 - below, 0.0), 1.0)

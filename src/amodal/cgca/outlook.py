@@ -46,6 +46,7 @@ def look(
         condition = model.condition(scan, empty_there[None], None)
         return Outlook(lattice, places, empty, None, None, condition)
     in_reach = model.planner.in_reach(scan, (1, *lattice.shape))[0]
+    in_reach &= torch.from_numpy(lattice.footprint(places)).to(device)[..., None]
     with fast_precision(device):
         plan = plan_scan(model.planner, places, empty_there, in_reach, progress)
     condition = model.condition(scan, empty_there[None], plan[None])

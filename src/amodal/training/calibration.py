@@ -49,8 +49,8 @@ def _verdicts(model: Model, scene: Scene, rng: np.random.Generator) -> np.ndarra
     volume = np.zeros((*lattice.shape, CUES), np.float32)
     volume.reshape(-1, CUES)[chosen] = cues
 
-    state = forecast.best if rng.random() < 0.7 else forecast.sample(Noise((0,)))
-    vertices, faces = forecast.mesh(state)
+    growth = forecast.best_growth if rng.random() < 0.7 else forecast.grow(Noise((0,)))
+    vertices, faces = forecast.mesh(growth[-1])
     if not len(faces) or not len(chosen):
         return np.empty((0, CUES + 2), np.float32)
     corners = vertices[faces]
