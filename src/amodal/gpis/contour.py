@@ -74,14 +74,14 @@ def trace(field: Field, cell: float, seeds: np.ndarray, allowed: Field) -> Conto
 
     table, case = _table(dimensions), np.concatenate(cases)
     owner, row = np.nonzero((table[:, :, 0] >= 0)[case])
-    corner, axis = np.divmod(table[case[owner], row], 4)
-    edges = 4 * (np.concatenate(cells)[owner, None] + offsets[corner]) + axis
+    corner, along = np.divmod(table[case[owner], row], 4)
+    edges = 4 * (np.concatenate(cells)[owner, None] + offsets[corner]) + along
     edges, faces = np.unique(edges, return_inverse=True)
-    start, axis = np.divmod(edges, 4)
-    low, high = nodes[start], nodes[start + strides[axis]]
+    start, along = np.divmod(edges, 4)
+    low, high = nodes[start], nodes[start + strides[along]]
     vertices = places(start)
     # Off the nodes by a hair, so that no triangle collapses.
-    vertices[np.arange(len(edges)), axis] += cell * np.clip(low / (low - high), 1e-3, 1 - 1e-3)
+    vertices[np.arange(len(edges)), along] += cell * np.clip(low / (low - high), 1e-3, 1 - 1e-3)
     return Contour(vertices, faces.reshape(-1, dimensions))
 
 

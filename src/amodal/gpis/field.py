@@ -62,7 +62,7 @@ class GPIS:
         kernel, domain = (self.kernel or ThinPlate()).cover(needed, data)
         points -= domain.centre
 
-        free = {tune} if isinstance(tune, str) else set(tune)
+        free: set[str] = {tune} if isinstance(tune, str) else set(tune)
         if self.kernel is None:
             free.add("scale")
         if self.noise is None:

@@ -69,7 +69,8 @@ def _agree(
     """Pieces, and signs that agree within each.
 
     In each round every piece joins the neighbour with which its summed votes are clearest, so a
-    wrong edge is outvoted, where in a spanning tree it would flip all that lies behind it.
+    wrong edge is outvoted, where in a spanning tree it would flip all that lies behind it. The
+    piece with the last node waits to be joined, since that node may be the truth.
     """
     piece, signs = np.arange(count), np.ones(count)
     links = sparse.csr_array((votes, (first, second)), shape=(count, count))
@@ -82,7 +83,7 @@ def _agree(
         rows = np.repeat(np.arange(count), np.diff(links.indptr))
         strength, best = np.abs(links.data), np.zeros(count)
         np.maximum.at(best, rows, strength)
-        chosen = np.flatnonzero(strength == best[rows])
+        chosen = np.flatnonzero((strength == best[rows]) & (rows != piece[-1]))
         chosen = chosen[np.diff(rows[chosen], prepend=-1) > 0]
         # Node i + count is piece i turned over.
         start, end = rows[chosen], links.indices[chosen] + count * (links.data[chosen] < 0)
@@ -102,8 +103,8 @@ def _open_sides(
     """Signs for the pieces that nothing known has settled."""
     sizes = np.bincount(piece)
     offsets = points - (sums(piece, points) / sizes[:, None])[piece]
-    bulge = np.bincount(piece, _dot(offsets, normals))
-    bulge /= np.bincount(piece, np.linalg.norm(offsets, axis=1)).clip(1e-300)
+    radii = np.bincount(piece, np.linalg.norm(offsets, axis=1)).clip(1e-300)
+    bulge = np.bincount(piece, _dot(offsets, normals)) / radii
     facing = sums(piece, normals) / sizes[:, None]
     signs = np.ones(len(points))
     if not settled.any():

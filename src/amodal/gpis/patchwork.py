@@ -19,7 +19,9 @@ from amodal.gpis.solver import batches, in_parallel
 from amodal.gpis.summaries import KEPT, Summaries, view_from
 
 ITEMS = 384  # observations that a patch conditions on
-WIDEST = 1024  # queries for each factorisation; bounds its memory
+# Wide patches, which lie in holes and open space, face more data and need more for their variance.
+WIDE, MORE_ITEMS = 1.5, 576
+LONGEST_RUN = 1024  # queries for each factorisation; bounds its memory
 BATCH = 2_000_000  # queries shared out at a time
 
 
@@ -28,12 +30,19 @@ class Patchwork:
         self.form, self.summaries = form, summaries
         self.patches = partition(summaries.tree, dimensions)
         self.supports = support(self.patches.box)
+        sizes = np.ptp(self.patches.box, axis=1).max(1)
+        self.wide = sizes > WIDE * np.median(sizes[self.patches.child == 0])
 
     def moments(self, at: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Mean and variance (m, 2), from the values of the items."""
 
         def local(part: np.ndarray, patch: np.ndarray) -> np.ndarray:
-            return _moments(self.form, self.summaries, values, self.supports, patch, part)
+            problem, wide = (self.form, self.summaries, values, self.supports), self.wide[patch]
+            found = _moments(*problem, patch, part, ITEMS)
+            found[wide, 1] = _moments(*problem, patch[wide], part.compress(wide, 1), MORE_ITEMS)[
+                :, 1
+            ]
+            return found
 
         return self.blend(at, local)
 
@@ -155,7 +164,7 @@ def _solved(
 @compiled
 def _run_end(labels: np.ndarray, start: int) -> int:
     stop = start + 1
-    while stop < len(labels) and labels[stop] == labels[start] and stop - start < WIDEST:
+    while stop < len(labels) and labels[stop] == labels[start] and stop - start < LONGEST_RUN:
         stop += 1
     return stop
 
@@ -195,8 +204,9 @@ def _moments(
     boxes: np.ndarray,
     patch: np.ndarray,
     at: np.ndarray,
+    budget: int,
 ) -> np.ndarray:
-    moments, items, start = np.empty((len(patch), 2)), np.empty(ITEMS, np.int32), 0
+    moments, items, start = np.empty((len(patch), 2)), np.empty(budget, np.int32), 0
     while start < len(patch):
         stop = _run_end(patch, start)
         view_from(summaries, boxes[patch[start] : patch[start] + 1], items)

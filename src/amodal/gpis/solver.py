@@ -7,6 +7,9 @@ from typing import Protocol, TypeVar
 import numba
 import numpy as np
 
+# The usable cores, or what NUMBA_NUM_THREADS asks for.
+THREADS = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
@@ -40,7 +43,7 @@ def in_parallel(work: Callable[[Job], Answer], jobs: Iterable[Job]) -> list[Answ
     jobs = list(jobs)
     if len(jobs) == 1:
         return [work(jobs[0])]
-    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         return list(pool.map(work, jobs))
 
 

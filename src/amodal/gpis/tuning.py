@@ -25,7 +25,7 @@ def tune(
     points: np.ndarray,
     values: np.ndarray,
     noise: np.ndarray,
-    parameters: Collection[Parameter],
+    parameters: Collection[str],
 ) -> tuple[Kernel, np.ndarray]:
     """The likeliest kernel and noise. Points keep the ratios between their noise."""
     names = sorted(parameters)

@@ -28,7 +28,7 @@ def likely_views(points: np.ndarray, normals: np.ndarray, cell: float) -> np.nda
     views = np.stack([_clear_views(filled, places[probes], eye) for eye in eyes])
     cosines = np.einsum("enk,nk->en", views, normals[probes])
     worth = np.where(cosines > 0, 1, BACK) * np.tanh(4 * np.abs(cosines))
-    worth[(cosines < 0).sum(1) > 2 * (cosines > 0).sum(1)] = 0  # the eye is inside or behind
+    worth[cosines.sum(1) < 0] = 0  # the eye is inside or behind
 
     directions = np.zeros_like(points)
     for _ in range(MOST_VIEWS):
