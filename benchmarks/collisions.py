@@ -15,7 +15,9 @@ SURFACE_POINTS, WITNESSES, BINS = 1_000_000, 150, 10
 
 
 def measure(room: Room, with_sensors: bool, rng: np.random.Generator) -> np.ndarray:
-    """Rows: the chance; it touches; its centre is shut in; it holds no scan point; seconds."""
+    """Rows: the chance; it touches; its centre is shut in; it holds no scan point; it reaches into
+    unknown space; seconds.
+    """
     centres = room.places(40 * SPHERES, HEIGHTS, rng)
     for eye in np.unique(room.sensors, axis=0):
         centres = centres[~room.in_sight(eye, centres)]
@@ -34,7 +36,8 @@ def measure(room: Room, with_sensors: bool, rng: np.random.Generator) -> np.ndar
     started = time.process_time()
     chances = result.collision(centres, radii)
     seconds = np.full(len(centres), (time.process_time() - started) / len(centres))
-    return np.array([chances, touches, shut_in, untold, seconds])
+    unknown = result.collision(centres, radii, unknown=0) < chances
+    return np.array([chances, touches, shut_in, untold, unknown, seconds])
 
 
 def describe(name: str, chances: np.ndarray, truth: np.ndarray) -> None:
@@ -51,10 +54,11 @@ def main() -> None:
     given = arguments(__doc__).parse_args()
     rng = np.random.default_rng(0)
     found = [measure(room, given.sensors, rng) for room in rooms(given.cases, given.rooms)]
-    chances, touches, shut_in, untold, seconds = np.hstack(found)
+    chances, touches, shut_in, untold, unknown, seconds = np.hstack(found)
     collides, untold = np.maximum(touches, shut_in), untold > 0
     describe("touches or is shut in", chances, collides)
     describe("the same, holding no scan point", chances[untold], collides[untold])
+    describe("the same, in judged space", chances[unknown == 0], collides[unknown == 0])
     describe("touches", chances, touches)
     print(f"{1 / seconds.mean():,.0f} spheres a second")
 

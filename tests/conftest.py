@@ -1,4 +1,5 @@
 import os
+import runpy
 from pathlib import Path
 
 import pytest
@@ -22,3 +23,9 @@ def cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("AMODAL_CACHE", str(folder))
     return folder
+
+
+@pytest.fixture(scope="session")
+def den():
+    """Makes the result of a room of boxes, which den.py describes."""
+    return runpy.run_path(str(Path(__file__).with_name("den.py")))["den"]

@@ -24,7 +24,7 @@ Coloring = Literal["Seen or guessed", "Confidence", "Scan colours"]
 MOST_FACES = 700_000  # a room fits; a laptop's own graphics still turn it smoothly
 MOST_POINTS = 400_000
 FLOOR_SHADE = 0.78
-SUN = np.array([0.5, 0.25, 0.83])
+SUN = (0.5, 0.25, 0.83)
 AS_IT_IS = Placement(1.0, np.array([0.0, 1, 0]), (), 1.0, 0.0)  # glTF's own frame: nothing turns
 
 

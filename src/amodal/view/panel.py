@@ -21,7 +21,8 @@ class Panel:
         samples, name = len(estimate.samples), PurePath(record.scan.findings.name).name
         self.steps = len(estimate.steps[0]) if estimate.steps else 0
         # Sharing would send the result through another party's server.
-        gui.configure_theme(control_layout="fixed", show_logo=False, show_share_button=False)
+        gui.configure_theme(show_logo=False, show_share_button=False)
+        gui.main_panel.dock_right()
         gui.add_html(_paragraph(f"<b>{html.escape(name.encode(errors='replace').decode())}</b>"))
 
         self._names = ["Best guess", *(f"Sample {number}" for number in range(samples))]

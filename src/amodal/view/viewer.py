@@ -86,7 +86,7 @@ class Viewer:
         self._target = self._display.bounds.mean(axis=0)
         turn, rise = np.radians([view.azimuth, view.elevation])
         back = np.array([np.cos(turn) * np.cos(rise), np.sin(turn) * np.cos(rise), np.sin(rise)])
-        camera.position = self._target + 0.5 * self._size / np.tan(FOV / 2) * back
+        camera.position = self._target + 0.55 * self._size / np.tan(FOV / 2) * back
         camera.look_at, camera.fov = self._target, FOV
         camera.near, camera.far = self._size / 1000, self._size * 100
         scene.configure_default_lights(enabled=False)

@@ -39,8 +39,8 @@ def _reachable(record: Record, space: Space, floor: float, camera: Camera) -> np
     high[2] += rim * step
     shape = ((high - low) / step + 1e-6).astype(int) + 1
     free = space.state(low + step * np.indices(shape).reshape(3, -1).T).reshape(shape) == "free"
-    ball = np.linalg.norm(np.indices((2 * rim + 1,) * 3) - rim, axis=0) <= rim + 0.25
-    spaces, count = ndimage.label(ndimage.binary_erosion(free, ball))
+    room = ndimage.distance_transform_edt(np.pad(free, 1))[1:-1, 1:-1, 1:-1]
+    spaces, count = ndimage.label(room > rim + 0.25)
     if not count:
         return np.empty((0, 3))
 

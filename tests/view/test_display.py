@@ -1,0 +1,71 @@
+import io
+import sys
+
+import numpy as np
+import pytest
+import trimesh
+
+from amodal import InputError
+from amodal.view.cubes import cubes
+from amodal.view.display import Display, Selection
+
+
+def read(content, format="glb"):
+    return trimesh.load_mesh(io.BytesIO(content), format, process=False)
+
+
+def test_the_export_is_what_is_shown_in_the_scans_frame(den):
+    display, selection = Display(den()), Selection(completion=2, least_confidence=0.5)
+    shown, exported = read(display.mesh(selection)), read(display.export(selection, "ply"), "ply")
+    levelled = den().record.scan.frame.to_level(exported.vertices)
+    assert np.allclose(levelled, shown.vertices, atol=1e-4)
+    assert shown.bounds[1, 0] <= 2.5 and shown.bounds[1, 2] < 2.4  # doubt and ceiling are gone
+    assert display.mesh(Selection(least_confidence=1)) is None
+    whole = read(display.export(Selection(cut=None), "ply"), "ply")
+    assert np.allclose(whole.vertices, den().best.vertices, atol=0.01)
+
+
+def test_the_walls_that_are_cut_are_those_nearest_the_camera(den):
+    display = Display(den())
+    for turns in range(4):
+        vertices = read(display.mesh(Selection(cut=turns))).vertices
+        azimuth = np.radians(display.viewpoint.azimuth + 90 * turns)
+        standing = vertices[vertices[:, 2] > 1, :2].mean(axis=0) - [2, 1.5]
+        assert standing @ [np.cos(azimuth), np.sin(azimuth)] < -0.3
+
+
+def test_each_colouring_has_its_own_colours(den):
+    def colors(coloring):
+        shape = read(Display(den()).export(Selection(coloring=coloring), "ply"), "ply")
+        return {tuple(color) for color in shape.visual.vertex_colors[:, :3].tolist()}
+
+    assert colors("Seen or guessed") == {(220, 215, 205), (64, 148, 250)}
+    assert colors("Scan colours") == {(30, 160, 60), (64, 148, 250)}
+    assert len(colors("Confidence") - colors("Seen or guessed")) == 2
+
+
+def test_a_large_result_is_lightened_for_display_only(den, monkeypatch):
+    monkeypatch.setattr("amodal.view.display.MOST_FACES", 4000)
+    monkeypatch.setattr("amodal.view.display.MOST_POINTS", 500)
+    display, everything = Display(den()), Selection(cut=None)
+    light = read(display.mesh(everything))
+    assert display.lightened and 1000 < len(light.faces) <= 4000
+    assert light.extents == pytest.approx([4, 3, 2.5], abs=0.05)
+    assert len(display.scan(everything)[0]) == 500
+    assert len(read(display.step(everything, 1)).faces) < 2 * 4000
+    assert len(read(display.export(everything, "ply"), "ply").faces) == len(den().best.faces)
+    close = read(display.mesh(Selection(cut=None, close_up=(0, 0))))
+    assert close.bounds[1, 0] < 2.5 and close.edges_unique_length.max() <= 0.2
+
+
+def test_voxels_show_only_their_open_sides():
+    vertices, faces, voxel = cubes(np.array([[1, 1, 1], [1.5, 1, 1]]), 0.5, most=10)
+    shape = trimesh.Trimesh(vertices, faces)
+    assert len(faces) == 20 and shape.is_volume and shape.volume == pytest.approx(0.25)
+    assert vertices[voxel == 1, 0].min() == 1.25
+
+
+def test_a_missing_extra_is_named(den, monkeypatch):
+    monkeypatch.setitem(sys.modules, "viser", None)
+    with pytest.raises(InputError, match=r"amodal\[view\]"):
+        den().show()
