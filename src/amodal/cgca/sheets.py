@@ -6,10 +6,10 @@ import numba
 import numpy as np
 
 # Sides nearer than this, in voxels, are one sheet. The limit grows where one side faces a solid.
-_THINNEST, _THINNEST_AT_SOLID = 0.12, 0.6
+_THINNEST, _THINNEST_AT_SOLID = 0.12, 0.45
 _TIE_BREAK = np.array([0.03, 0.02, 0.1], np.float32)  # for a sheet with air on both sides
-_SCRAP = 200  # quads
-_SMOOTHING = (0.5, -0.5, 0.5, -0.5)  # Taubin's: it evens out steps, but shrinks nothing
+_SCRAP = 40  # quads
+_SMOOTHING = (0.5, -0.55, 0.5, -0.55)  # Taubin's: it evens out steps, but shrinks nothing
 
 Sampler = Callable[[np.ndarray], np.ndarray]
 
