@@ -187,6 +187,8 @@ def test_demo_ends_by_naming_its_picture(run):
     assert status == 0
     assert Path(out.split()[-1]).read_bytes().startswith(b"\x89PNG")
     report = amodal.load("amodal-demo").report
+    steps = amodal.load("amodal-demo").record.estimate.steps
+    assert len(steps) == 1 + report["samples"] and len(steps[0][-1]) > 10_000
     assert report["method"] == "cgca" and report["best"]["guessed_m2"] > 5
 
 

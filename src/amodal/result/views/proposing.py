@@ -58,7 +58,7 @@ def propose(
         position, pose = frame.to_scan(places[place]), np.eye(4)
         pose[:3] = np.column_stack([right, down, ahead, position])
         row = None if rows is None else int(rows[place])
-        views.append(View(position, ahead, hidden.area * len(patches), pose, row))
+        views.append(View(position, ahead, float(hidden.area * len(patches)), pose, row))
     return views
 
 
