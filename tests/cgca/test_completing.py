@@ -1,0 +1,139 @@
+"""The shipped model, on small scans whose right answer is plain."""
+
+import numpy as np
+import pytest
+import torch
+import trimesh
+from scipy.spatial import KDTree
+
+import amodal
+from amodal.cgca import confidence, limits, planning
+from amodal.cgca.model_file import SHIPPED, shipped_model
+from amodal.cgca.outlook import look
+from amodal.sparse import backend
+
+SIZE = np.array([2.6, 2.5, 2.4])
+HOLES = np.array([[1.2, 1.3, 0], [0, 1.1, 1.0]])
+
+
+def room(density=1500):
+    """A floor and four walls."""
+    box = trimesh.creation.box(bounds=[[0, 0, 0], SIZE])
+    box.update_faces(box.face_normals[:, 2] < 0.5)
+    points = trimesh.sample.sample_surface(box, int(box.area * density), seed=0)[0]
+    return np.array(points) + np.random.default_rng(0).normal(0, 0.003, points.shape), box.area
+
+
+def chair():
+    """A plain chair seen from the front and above, so that its seat hides the rear legs."""
+    parts = [[[0, 0, 0.42], [0.45, 0.45, 0.46]], [[0, 0.41, 0.46], [0.45, 0.45, 0.9]]]
+    parts += [[[x, 0, 0], [x + 0.04, 0.04, 0.42]] for x in (0, 0.41)]
+    whole = trimesh.util.concatenate([trimesh.creation.box(bounds=part) for part in parts])
+    whole.update_faces(whole.face_normals @ [0, -1, 1.6] > 0)
+    return np.array(trimesh.sample.sample_surface(whole, 1500, seed=0)[0])
+
+
+def complete(points, **options):
+    return amodal.complete(points, method="cgca", units="m", up="+z", device="cpu", **options)
+
+
+def holey_room():
+    points, _ = room()
+    return points[KDTree(HOLES).query(points)[0] > 0.4]
+
+
+@pytest.fixture(scope="module")
+def mended():
+    return complete(holey_room(), samples=1)
+
+
+def test_holes_are_mended_with_one_flat_sheet_that_faces_the_room(mended):
+    for surface in (mended.best, *mended.samples):
+        mesh = surface.to_trimesh()
+        assert KDTree(surface.vertices).query(HOLES)[0].max() < 0.025
+        assert mesh.area == pytest.approx(room()[1], rel=0.05)
+        off = np.abs(np.c_[surface.vertices, SIZE[:2] - surface.vertices[:, :2]]).min(1)
+        assert np.quantile(off, 0.9) < 0.003
+        assert off.max() < 0.03  # corners are rounded
+        inwards = ((SIZE / 2 - mesh.triangles_center) * mesh.face_normals).sum(1) > 0
+        assert np.average(inwards, weights=mesh.area_faces) > 0.97
+
+
+def test_chances_and_states_follow_the_room(mended):
+    assert mended.best.confidence.mean() > 0.95
+    assert mended.probability(HOLES).min() > 0.9
+    places = [HOLES[0], [1.3, 0.6, 1.0], [1.3, 1.3, -0.15], [9, 9, 9]]
+    assert mended.state(places).tolist() == ["surface", "free", "inside", "unknown"]
+
+
+def test_a_complete_scan_gains_next_to_nothing():
+    points, _ = room()
+    vertices = complete(points, samples=0).best.vertices
+    assert (KDTree(points).query(vertices)[0] > 0.075).mean() < 0.02
+
+
+def test_a_floor_does_not_run_on_past_the_scan():
+    places = np.random.default_rng(0).uniform([-2, -2, 0], [2, 2, 0.003], (20_000, 3))
+    vertices = complete(places[np.hypot(*places.T[:2]) < 2], samples=0).best.vertices
+    assert 1.95 < np.hypot(*vertices.T[:2]).max() < 2.4
+
+
+def test_a_chair_gets_rear_legs_and_is_less_sure_of_them():
+    best = complete(chair(), samples=0).best
+    distances, nearest = KDTree(best.vertices).query([[0.02, 0.43, 0.1], [0.43, 0.43, 0.1]])
+    assert distances.max() < 0.1  # the scan comes no nearer than 0.3
+    assert not best.observed[nearest].any()
+    assert best.confidence[nearest].max() < np.median(best.confidence[best.observed])
+
+
+def test_one_seed_gives_one_result_and_another_seed_other_samples():
+    first, again, other = (complete(chair(), samples=2, seed=seed) for seed in (3, 3, 4))
+    for one, two in zip((first.best, *first.samples), (again.best, *again.samples), strict=True):
+        np.testing.assert_array_equal(one.vertices, two.vertices)
+        np.testing.assert_array_equal(one.faces, two.faces)
+        np.testing.assert_array_equal(one.confidence, two.confidence)
+    np.testing.assert_array_equal(first.best.vertices, other.best.vertices)
+    assert not np.array_equal(first.samples[0].vertices, first.samples[1].vertices)
+    assert not np.array_equal(first.samples[0].vertices, other.samples[0].vertices)
+
+
+def test_completing_leaves_torchs_threads_and_random_state_alone():
+    threads, state = torch.get_num_threads(), torch.get_rng_state()
+    complete(chair(), samples=2, model=SHIPPED)
+    assert torch.get_num_threads() == threads
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_the_reference_back_end_gives_the_same_surface():
+    fast = complete(chair(), samples=0).best
+    with backend("reference"):
+        plain = complete(chair(), samples=0).best
+    assert np.quantile(KDTree(fast.vertices).query(plain.vertices)[0], 0.95) < 0.003
+
+
+@torch.no_grad()
+def test_a_plan_in_tiles_is_the_plan_of_the_whole(monkeypatch):
+    points = holey_room() * [2, 1, 1]
+    monkeypatch.setattr(planning, "_BUDGET", 0)
+    whole = look(shipped_model(), points, None).plan[..., 0] > 0
+    monkeypatch.setattr(planning, "_TILE", 112)
+    tiled = look(shipped_model(), points, None).plan[..., 0] > 0
+    assert (whole ^ tiled).sum() < 0.01 * whole.sum()
+
+
+def test_a_longer_distance_is_never_less_likely():
+    logits = torch.randn(50, len(confidence.DISTANCES), generator=torch.Generator().manual_seed(0))
+    chances = torch.stack([confidence.within(logits, d) for d in np.geomspace(0.01, 5, 40)])
+    assert (chances.diff(dim=0) >= -1e-6).all()
+    ordered = logits.sort().values
+    torch.testing.assert_close(confidence.within(ordered, 1.0), ordered[:, 2].sigmoid())
+
+
+def test_a_scan_past_the_limit_is_refused_with_its_extent():
+    limits.check_size(np.array([40, 25, 3]))
+    with pytest.raises(amodal.InputError, match=r"200 × 100 × 30 m.*--region"):
+        limits.check_size(np.array([200, 100, 30]))
+
+
+def test_the_shipped_weights_are_small():
+    assert SHIPPED.stat().st_size <= 16_000_000
