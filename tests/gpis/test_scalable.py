@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from amodal.gpis import GPIS, Matern, ThinPlate, along_normals
-from amodal.gpis.cholesky import factorise, solve
+from amodal.gpis.cholesky import factorise, solve, whiten_columns
 from amodal.gpis.clusters import cluster
 from amodal.gpis.kernels import axes
 from amodal.gpis.patches import partition, share_out
@@ -85,10 +85,12 @@ def test_cholesky_matches_lapack():
     rng = np.random.default_rng(0)
     root, extra = rng.normal(size=(24, 30)), rng.normal(size=(24, 5))
     matrix, lower = root @ root.T, np.linalg.cholesky(root @ root.T)
-    rows, values = np.c_[matrix, extra], extra[:, 0].copy()
+    rows, columns, values = matrix.copy(), extra.copy(), extra[:, 0].copy()
     factorise(rows, 0.0)
     solve(rows, values)
-    np.testing.assert_allclose(np.triu(rows), np.c_[lower.T, np.linalg.solve(lower, extra)])
+    whiten_columns(rows, columns)
+    np.testing.assert_allclose(np.triu(rows), lower.T)
+    np.testing.assert_allclose(columns, np.linalg.solve(lower, extra))
     np.testing.assert_allclose(values, np.linalg.solve(matrix, extra[:, 0]))
 
 

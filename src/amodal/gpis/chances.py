@@ -37,7 +37,10 @@ class Chances:
         at = (places - self.origin).T / step
         spread = ndimage.map_coordinates(self.coarse_spread, at, order=1, mode="nearest")
         gap = self.distance.sites.query(places, distance_upper_bound=step, workers=-1)[0]
-        return self._capped(spread, gap)
+        # The grid misses the dips at the sites, where one site's value and slope set a bound.
+        field = self.distance.creased
+        bound = np.median(field.noise) ** 2 + 8 * field.kernel.scale**2 * gap**3
+        return np.sqrt(np.minimum(spread**3, bound)).clip(1e-12)
 
     def near_surface(self, mean: np.ndarray | float, deviation: np.ndarray) -> np.ndarray:
         """The chance that a signed distance is within the tolerance of zero."""
@@ -60,23 +63,17 @@ class Chances:
         mean, spread = _refined(self.coarse_mean), _refined(self.coarse_spread)
         close = self.gap <= STRIDE * self.spacing / 2
         places = self.origin + self.spacing * np.argwhere(close)
-        known = self.known
         deviation = spread**1.5
         mean[close], deviation[close] = self.distance.smooth.mean(places), self.deviation(places)
-        surface, inside = np.zeros((2, *known.shape), np.float16)
-        judged = known.copy()
+        surface, inside = np.zeros((2, *mean.shape), np.float16)
+        judged = self.known.copy()
         if self.air is not None:
-            judged[known] = ~self.air.contains(self.origin + self.spacing * np.argwhere(known))
+            nodes = self.origin + self.spacing * np.argwhere(self.known)
+            judged[self.known] = ~self.air.contains(nodes)
         mean, deviation = mean[judged], deviation[judged].clip(1e-12)
         surface[judged] = self.near_surface(mean, deviation)
         inside[judged] = special.ndtr(-mean / deviation)
-        return Volume(self.origin, self.spacing, surface, inside, known)
-
-    def _capped(self, spread: np.ndarray, gap: np.ndarray) -> np.ndarray:
-        """The grid misses the dips at the sites, where one site's value and slope set a bound."""
-        field = self.distance.creased
-        bound = np.median(field.noise) ** 2 + 8 * field.kernel.scale**2 * gap**3
-        return np.sqrt(np.minimum(spread**3, bound)).clip(1e-12)
+        return Volume(self.origin, self.spacing, surface, inside, self.known)
 
     def _nearest_nodes(self, places: np.ndarray) -> tuple[np.ndarray, ...]:
         steps = (places.clip(*self.distance.box) - self.origin) / self.spacing

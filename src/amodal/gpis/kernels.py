@@ -140,8 +140,9 @@ def axes(points: np.ndarray) -> np.ndarray:
 
 @compiled
 def fill_row(form: Form, x: float, y: float, z: float, others: np.ndarray, row: np.ndarray) -> None:
-    """The covariances of one point with the first `len(row)` of `others` (3, n)."""
-    xs, ys, zs, unit, variance = others[0], others[1], others[2], 1 / form.size**2, form.variance
+    """The covariances of one point with the last `len(row)` of `others` (3, n)."""
+    first, unit, variance = others.shape[1] - len(row), 1 / form.size**2, form.variance
+    xs, ys, zs = others[0, first:], others[1, first:], others[2, first:]
     for j in range(len(row)):
         row[j] = ((xs[j] - x) ** 2 + (ys[j] - y) ** 2 + (zs[j] - z) ** 2) * unit
     if form.kind == CUBIC:

@@ -2,26 +2,20 @@
 
 import itertools
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from amodal.gpis.cholesky import factorise, solve, whiten
-from amodal.gpis.kernels import (
-    JITTER,
-    Form,
-    compiled,
-    fill_row,
-    weighted_slopes,
-    weighted_sums,
-)
+from amodal.gpis.cholesky import BLOCK, factorise, solve, whiten, whiten_columns
+from amodal.gpis.kernels import JITTER, Form, compiled, fill_row, weighted_slopes, weighted_sums
 from amodal.gpis.patches import Shares, partition, share_out, support
 from amodal.gpis.solver import batches, in_parallel
 from amodal.gpis.summaries import KEPT, Summaries, view_from
 
 ITEMS = 384  # observations that a patch conditions on
 # Wide patches, which lie in holes and open space, face more data and need more for their variance.
-WIDE, MORE_ITEMS = 1.5, 576
-LONGEST_RUN = 1024  # queries for each factorisation; bounds its memory
+WIDE, MORE_ITEMS = 1.5, 528
+TILE = 256  # queries whose covariances with a patch's items fit the processor's cache
 BATCH = 2_000_000  # queries shared out at a time
 
 
@@ -31,20 +25,16 @@ class Patchwork:
         self.patches = partition(summaries.tree, dimensions)
         self.supports = support(self.patches.box)
         sizes = np.ptp(self.patches.box, axis=1).max(1)
-        self.wide = sizes > WIDE * np.median(sizes[self.patches.child == 0])
+        wide = sizes > WIDE * np.median(sizes[self.patches.child == 0])
+        self.budgets = np.where(wide, MORE_ITEMS, ITEMS)
 
-    def moments(self, at: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Mean and variance (m, 2), from the values of the items."""
+    def variance(self, at: np.ndarray) -> np.ndarray:
+        zeros = np.zeros(len(self.summaries.points))
+        return self.blend(at, partial(self.local_moments, zeros))[:, 1]
 
-        def local(part: np.ndarray, patch: np.ndarray) -> np.ndarray:
-            problem, wide = (self.form, self.summaries, values, self.supports), self.wide[patch]
-            found = _moments(*problem, patch, part, ITEMS)
-            found[wide, 1] = _moments(*problem, patch[wide], part.compress(wide, 1), MORE_ITEMS)[
-                :, 1
-            ]
-            return found
-
-        return self.blend(at, local)
+    def local_moments(self, values: np.ndarray, at: np.ndarray, patch: np.ndarray) -> np.ndarray:
+        """Mean and variance (m, 2) in the patch of each place, from the values of the items."""
+        return _moments(self.form, self.summaries, values, self.supports, self.budgets, patch, at)
 
     def blend(
         self, at: np.ndarray, local: Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -83,29 +73,32 @@ class PatchInterpolant:
         self.weights = np.empty((len(self.solved), len(values), ITEMS))
 
     def values(self, at: np.ndarray, sets: slice) -> np.ndarray:
-        first, stop, _ = sets.indices(len(self.item_values))
-        return self._blend(at, first, stop, slopes=False)
+        return self.patchwork.blend(at, partial(self._local, sets=sets))
 
     def gradient(self, at: np.ndarray) -> np.ndarray:
-        return self._blend(at, 0, 1, slopes=True)
+        return self.patchwork.blend(at, partial(self._local, slopes=True))
 
-    def _blend(self, at: np.ndarray, first: int, stop: int, slopes: bool) -> np.ndarray:
-        form, summaries = self.patchwork.form, self.patchwork.summaries
-
+    def moments(self, at: np.ndarray) -> np.ndarray:
         def local(part: np.ndarray, patch: np.ndarray) -> np.ndarray:
-            slots = self.slot[patch]
-            fresh = np.unique(patch[~self.solved[slots]])
-            if len(fresh):
-                solution = _solved(
-                    form, summaries, self.patchwork.supports[fresh], self.item_values
-                )
-                self.items[self.slot[fresh]], self.weights[self.slot[fresh]] = solution
-                self.solved[self.slot[fresh]] = True
-            return _evaluated(
-                form, summaries.points, self.items, self.weights, slots, part, first, stop, slopes
-            )
+            found = self.patchwork.local_moments(self.item_values[0], part, patch)
+            wide = self.patchwork.budgets[patch] != ITEMS  # their mean must be that of `values`
+            found[wide, :1] = self._local(part.compress(wide, 1), patch[wide])
+            return found
 
         return self.patchwork.blend(at, local)
+
+    def _local(
+        self, at: np.ndarray, patch: np.ndarray, sets: slice = slice(1), slopes: bool = False
+    ) -> np.ndarray:
+        form, summaries, slots = self.patchwork.form, self.patchwork.summaries, self.slot[patch]
+        fresh = np.unique(patch[~self.solved[slots]])
+        solution = _solved(form, summaries, self.patchwork.supports[fresh], self.item_values)
+        self.items[self.slot[fresh]], self.weights[self.slot[fresh]] = solution
+        self.solved[self.slot[fresh]] = True
+        first, stop, _ = sets.indices(len(self.item_values))
+        return _evaluated(
+            form, summaries.points, self.items, self.weights, slots, at, first, stop, slopes
+        )
 
 
 @compiled
@@ -127,14 +120,14 @@ def _gathered(values: np.ndarray, items: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _factorised(form: Form, summaries: Summaries, items: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """[U | U⁻ᵀ C], where Uᵀ U is the items' noisy covariance and C is theirs with `at`."""
+def _factorised(form: Form, summaries: Summaries, items: np.ndarray) -> np.ndarray:
+    """U, where Uᵀ U is the items' noisy covariance, padded to whole blocks."""
     count = (items >= 0).sum()
-    size = count + -count % 4
-    places = np.concatenate((_places(summaries.points, items[:size]), at), axis=1)
-    rows = np.empty((size, places.shape[1]))
+    size = count + -count % BLOCK
+    places, rows = _places(summaries.points, items[:size]), np.empty((size, size))
     for i in range(count):
-        fill_row(form, places[0, i], places[1, i], places[2, i], places, rows[i])
+        fill_row(form, places[0, i], places[1, i], places[2, i], places, rows[i, i:])
+        rows[i, i - i % BLOCK : i] = 0.0  # unused, but `factorise` sweeps over it
         rows[i, count:size] = 0.0
         rows[i, i] += JITTER * form.variance
         for j in range(min(KEPT, count - i)):
@@ -154,7 +147,7 @@ def _solved(
     weights = np.empty((len(boxes), len(values), ITEMS))
     for patch in range(len(boxes)):
         view_from(summaries, boxes[patch : patch + 1], items[patch])
-        upper = _factorised(form, summaries, items[patch], np.empty((3, 0)))
+        upper = _factorised(form, summaries, items[patch])
         for row in range(len(values)):
             weights[patch, row] = _gathered(values[row], items[patch])
             solve(upper, weights[patch, row, : len(upper)])
@@ -164,7 +157,7 @@ def _solved(
 @compiled
 def _run_end(labels: np.ndarray, start: int) -> int:
     stop = start + 1
-    while stop < len(labels) and labels[stop] == labels[start] and stop - start < LONGEST_RUN:
+    while stop < len(labels) and labels[stop] == labels[start]:
         stop += 1
     return stop
 
@@ -202,24 +195,29 @@ def _moments(
     summaries: Summaries,
     values: np.ndarray,
     boxes: np.ndarray,
+    budgets: np.ndarray,
     patch: np.ndarray,
     at: np.ndarray,
-    budget: int,
 ) -> np.ndarray:
-    moments, items, start = np.empty((len(patch), 2)), np.empty(budget, np.int32), 0
+    moments, start = np.empty((len(patch), 2)), 0
     while start < len(patch):
-        stop = _run_end(patch, start)
+        stop, items = _run_end(patch, start), np.empty(budgets[patch[start]], np.int32)
         view_from(summaries, boxes[patch[start] : patch[start] + 1], items)
-        rows = _factorised(form, summaries, items, at[:, start:stop].copy())
-        whitened = _gathered(values, items[: len(rows)])
-        whiten(rows, whitened)
-        means, variances = np.zeros(stop - start), np.full(stop - start, form.variance)
-        for i in range(len(rows)):
-            cross = rows[i, len(rows) :]
-            for j in range(len(cross)):
-                means[j] += whitened[i] * cross[j]
-                variances[j] -= cross[j] ** 2
-        for j in range(stop - start):
-            moments[start + j, 0], moments[start + j, 1] = means[j], variances[j]
+        upper = _factorised(form, summaries, items)
+        places, whitened = _places(summaries.points, items), _gathered(values, items[: len(upper)])
+        whiten(upper, whitened)
+        for first in range(start, stop, TILE):
+            here = at[:, first : min(first + TILE, stop)].copy()
+            cross = np.zeros((len(upper), here.shape[1]))
+            for i in range((items >= 0).sum()):
+                fill_row(form, places[0, i], places[1, i], places[2, i], here, cross[i])
+            whiten_columns(upper, cross)
+            means, variances = np.zeros(here.shape[1]), np.full(here.shape[1], form.variance)
+            for i in range(len(cross)):
+                for j in range(len(means)):
+                    means[j] += whitened[i] * cross[i, j]
+                    variances[j] -= cross[i, j] ** 2
+            for j in range(len(means)):
+                moments[first + j, 0], moments[first + j, 1] = means[j], variances[j]
         start = stop
     return moments

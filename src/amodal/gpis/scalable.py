@@ -34,7 +34,7 @@ class ScalableSolver:
         return ScalableInterpolant(self, item_values(self.summaries, values))
 
     def variance(self, at: np.ndarray) -> np.ndarray:
-        return self.patchwork.moments(at, np.zeros(len(self.summaries.points)))[:, 1]
+        return self.patchwork.variance(at)
 
     def covariance(self, at: np.ndarray) -> np.ndarray:
         """Correlations from one view around all the queries, scaled to agree with `variance`."""
@@ -49,8 +49,8 @@ class ScalableSolver:
 
 class ScalableInterpolant:
     def __init__(self, solver: ScalableSolver, values: np.ndarray) -> None:
-        self.patchwork, self.overview, self.first_set = solver.patchwork, solver.overview, values[0]
-        self.near = PatchInterpolant(self.patchwork, values)
+        self.overview = solver.overview
+        self.near = PatchInterpolant(solver.patchwork, values)
         self.far = self.overview.solver.interpolant(values[:, self.overview.items])
 
     def values(self, at: np.ndarray, sets: slice) -> np.ndarray:
@@ -62,7 +62,7 @@ class ScalableInterpolant:
         return self._mix(at, self.near.gradient, self.far.gradient)
 
     def moments(self, at: np.ndarray) -> np.ndarray:
-        moments, share = self.patchwork.moments(at, self.first_set), self.overview.share(at)
+        moments, share = self.near.moments(at), self.overview.share(at)
         far = self.far.values(at.compress(share > 0, 1), slice(1))[:, 0]
         moments[share > 0, 0] += share[share > 0] * (far - moments[share > 0, 0])
         return moments

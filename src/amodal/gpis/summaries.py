@@ -72,7 +72,7 @@ def _summarise(form: Form, summaries: Summaries, dimensions: int) -> None:
                 places[axis, count + 2 * axis + 1] -= 1.5 * diagonal(tree.box, node)
         noise[:] = weights[:] = 0.0
         for i in range(count):
-            fill_row(form, places[0, i], places[1, i], places[2, i], places, prior[i, :width])
+            fill_row(form, places[0, i], places[1, i], places[2, i], places, prior[i])
             prior[i, i] += JITTER * form.variance
             weights[i, i], ranked[i] = 1.0, i
             for j in range(min(KEPT, count - i)):
