@@ -7,9 +7,8 @@ import trimesh
 from scipy.spatial import KDTree
 
 import amodal
-from amodal.cgca import confidence, limits, planning
-from amodal.cgca.model_file import SHIPPED, shipped_model
-from amodal.cgca.outlook import look
+from amodal.cgca import completing, confidence, limits, planning
+from amodal.cgca.model_file import SHIPPED
 from amodal.sparse import backend
 
 SIZE = np.array([2.6, 2.5, 2.4])
@@ -111,14 +110,22 @@ def test_the_reference_back_end_gives_the_same_surface():
     assert np.quantile(KDTree(fast.vertices).query(plain.vertices)[0], 0.95) < 0.003
 
 
-@torch.no_grad()
-def test_a_plan_in_tiles_is_the_plan_of_the_whole(monkeypatch):
-    points = holey_room() * [2, 1, 1]
+def test_tiles_give_the_samples_of_the_whole_with_no_seam(monkeypatch):
+    points = np.r_[holey_room() * [2, 1, 1], chair() + np.array([2.4, 0.5, 0])]
     monkeypatch.setattr(planning, "_BUDGET", 0)
-    whole = look(shipped_model(), points, None).plan[..., 0] > 0
+    whole = complete(points, samples=1)
     monkeypatch.setattr(planning, "_TILE", 112)
-    tiled = look(shipped_model(), points, None).plan[..., 0] > 0
-    assert (whole ^ tiled).sum() < 0.01 * whole.sum()
+    monkeypatch.setattr(completing, "_TILE", 112)
+    tiled = complete(points, samples=1)
+    for one, two in zip((whole.best, *whole.samples), (tiled.best, *tiled.samples), strict=True):
+        assert not np.array_equal(one.vertices, two.vertices)
+        assert np.quantile(KDTree(one.vertices).query(two.vertices)[0], 0.99) < 0.01
+        assert two.to_trimesh().area == pytest.approx(one.to_trimesh().area, rel=0.005)
+        assert open_edges(two) < open_edges(one) + 100  # an unwelded seam would have 600
+
+
+def open_edges(surface):
+    return len(trimesh.grouping.group_rows(surface.to_trimesh().edges_sorted, require_count=1))
 
 
 def test_a_longer_distance_is_never_less_likely():

@@ -81,5 +81,7 @@ def test_interpolation_is_trilinear_between_voxel_centres():
     rng = np.random.default_rng(0)
     volume, places = rng.random((5, 6, 4, 2), np.float32), rng.uniform(-2, 8, (500, 3))
     for channel, found in enumerate(interpolate(volume, places).T):
-        want = ndimage.map_coordinates(volume[..., channel], places.T - 0.5, order=1, mode="nearest")
+        want = ndimage.map_coordinates(
+            volume[..., channel], places.T - 0.5, order=1, mode="nearest"
+        )
         np.testing.assert_allclose(found, want, atol=1e-5)

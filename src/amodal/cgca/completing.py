@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,12 +15,16 @@ from amodal.cgca.forecast import Forecast
 from amodal.cgca.lattice import interpolate
 from amodal.cgca.model import Model
 from amodal.cgca.model_file import shipped_model
-from amodal.cgca.noise import Noise
-from amodal.cgca.outlook import look
+from amodal.cgca.outlook import look, stride_of
+from amodal.cgca.tiles import Tile, cover, join, within
 from amodal.result.estimate import Estimate, Mesh, Volume
 from amodal.scan import Levelled
 
+_TILE = 288  # voxels
 _CELLS_AT_ONCE = 1_000_000  # in all the chains that run side by side, which bounds their memory
+
+# One tile of one sample, in the whole scan's voxels: its mesh, and the centres of its steps' cells.
+_Part = tuple[Mesh, list[np.ndarray]]
 
 
 @torch.no_grad()
@@ -40,34 +45,54 @@ def estimate(
         model = deepcopy(model).to(place)  # the caller's model stays where it is
     progress("Planning", 0)
     outlook = look(model, scan.points, scan.sensors, partial(progress, "Planning"))
-    forecast, lattice = Forecast(model, outlook), outlook.lattice
-    anywhere, on_surface = forecast.chances(tolerance / lattice.voxel)
+    lattice = outlook.lattice
+    covering = cover(outlook.in_reach, _TILE, stride_of(model))
+    tiles = [tile for tile in covering if within(outlook.places, tile.whole).any()]
+    surface, inside = (torch.zeros(lattice.shape, dtype=torch.float16) for _ in range(2))
+    streams = [None, *((seed, index) for index in range(samples))]  # None is the best guess
+    parts: list[list[_Part]] = [[] for _ in streams]
+    for tile in tiles:
+        forecast = Forecast(model, outlook.crop(tile))
+        anywhere, on_surface = forecast.chances(tolerance / lattice.voxel)
+        surface[tile.core] = torch.from_numpy(anywhere[tile.inner])
+        inside[tile.core] = torch.from_numpy(forecast.solid[tile.inner][..., 0])
+        finish = partial(_part, forecast, tile, on_surface, keep_steps)
+        with _workers(
+            min(len(streams), _CELLS_AT_ONCE // len(forecast.condition.given.grid))
+        ) as pool:
+            for found, part in zip(parts, pool.map(finish, streams), strict=True):
+                found.append(part)
+                progress("Sampling", sum(map(len, parts)) / (len(tiles) * len(streams)))
 
-    @torch.no_grad()
-    def finish(index: int | None) -> tuple[Mesh, tuple[np.ndarray, ...]]:
-        """A sample, or the best guess, and the voxel centres of its steps if they are wanted."""
-        growth = forecast.best_growth if index is None else forecast.grow(Noise((seed, index)))
-        places, faces = forecast.mesh(growth[-1])
-        confidence = interpolate(on_surface[..., None], places)[:, 0].clip(0, 1)
-        cells = (state.grid.cells.cpu().numpy() for state in growth if keep_steps)
-        steps = tuple(lattice.to_metres(step.astype(np.float32) + 0.5) for step in cells)
-        return Mesh(lattice.to_metres(places), faces, confidence), steps
+    meshes, steps = [], []
+    while parts:  # each sample's parts are freed once they are joined
+        pieces, growths = zip(*parts.pop(0), strict=True)
+        mesh = join(pieces, tiles)
+        meshes.append(replace(mesh, vertices=lattice.to_metres(mesh.vertices)))
+        steps.append(
+            tuple(lattice.to_metres(np.vstack(step)) for step in zip(*growths, strict=True))
+        )
+    known = outlook.in_reach if model.planner else surface.numpy() > 0
+    origin = (lattice.first + 0.5) * lattice.voxel
+    volume = Volume(origin, lattice.voxel, surface.numpy(), inside.numpy(), known)
+    cell, kept = lattice.voxel / outlook.parts, tuple(steps) if keep_steps else ()
+    return Estimate(meshes[0], tuple(meshes[1:]), volume, cell, steps=kept)
 
-    finished = []
-    with _workers(min(samples + 1, _CELLS_AT_ONCE // len(outlook.condition.given.grid))) as pool:
-        for done in pool.map(finish, [None, *range(samples)]):
-            finished.append(done)
-            progress("Sampling", len(finished) / (samples + 1))
-    (best, *drawn), steps = zip(*finished, strict=True)
-    volume = Volume(
-        origin=(lattice.first + 0.5) * lattice.voxel,
-        spacing=lattice.voxel,
-        surface=anywhere.astype(np.float16),
-        inside=forecast.solid[..., 0].astype(np.float16),
-        known=anywhere > 0 if outlook.in_reach is None else outlook.in_reach,
-    )
-    cell = lattice.voxel / forecast.parts
-    return Estimate(best, tuple(drawn), volume, cell, steps=steps if keep_steps else ())
+
+@torch.no_grad()
+def _part(
+    forecast: Forecast,
+    tile: Tile,
+    chances: np.ndarray,
+    keep_steps: bool,
+    stream: tuple[int, ...] | None,
+) -> _Part:
+    growth = forecast.best_growth if stream is None else forecast.grow(stream)
+    places, faces = forecast.mesh(growth[-1])
+    confidence = interpolate(chances[..., None], places)[:, 0].clip(0, 1)
+    cells = (state.grid.cells.float().cpu().numpy() for state in growth if keep_steps)
+    steps = [step[within(step, tile.inner)] + tile.corner + 0.5 for step in cells]
+    return Mesh(places + tile.corner, faces, confidence), steps
 
 
 @contextmanager

@@ -4,19 +4,18 @@ import numpy as np
 import torch
 from scipy import ndimage, special
 
-from amodal.cgca import chain, confidence, meshing, planner
+from amodal.cgca import chain, confidence, meshing, octants, planner
 from amodal.cgca.device import fast_precision
 from amodal.cgca.lattice import interpolate
 from amodal.cgca.model import Model
 from amodal.cgca.noise import Noise
 from amodal.cgca.outlook import Outlook
 from amodal.cgca.planning import UNJUDGED
+from amodal.cgca.transition import Proposal
 from amodal.cgca.voxels import Voxels
-from amodal.sparse import Grid
+from amodal.sparse import Grid, pack
 
 _VOTES = 5  # chains that stand in for a missing planner
-_FIXED = Noise(())  # the best guess and the chances do not depend on the user's seed
-_SMALL = 6000  # voxels of surface, under which finer cells cost little
 _TOUCHES = 0.3  # of the scan's interpolated occupancy: about half a voxel from a scanned one
 _HOPELESS = -5.0  # places that the plan puts below this logit are not worth calibrating
 
@@ -24,34 +23,40 @@ _HOPELESS = -5.0  # places that the plan puts below this logit are not worth cal
 class Forecast:
     def __init__(self, model: Model, outlook: Outlook) -> None:
         self.model, self.outlook = model, outlook
-        self._device, shape = outlook.condition.scan.values.device, outlook.lattice.shape
-        self._scanned = _spread(outlook.condition.scan.grid, shape)[..., None]
-        with fast_precision(self._device):
-            steps = list(chain.run(model, outlook.condition, _FIXED, variety=0))
+        self._device, shape = next(model.parameters()).device, outlook.lattice.shape
+        scan = octants.voxels_of(outlook.places, shape, self._device)
+        plan = None if outlook.plan is None else outlook.plan.float()
+        self.condition = model.condition(
+            scan,
+            torch.from_numpy(outlook.empty[None]).to(self._device),
+            None if plan is None else plan[None].to(self._device),
+        )
+        self._scanned = _spread(scan.grid, shape)[..., None]
+        steps = self._run((), variety=0)  # so the best guess does not depend on the user's seed
         self.best_growth = [state for _, state in steps]
         # The proposal after the last random state gives each cell's own chance.
         marginals = steps[min(model.settings.chain.steps, len(steps) - 1)][0]
         self._chances = _spread(marginals.grid, shape, marginals.logits.sigmoid().cpu().numpy())
-        if outlook.plan is None:
-            votes = [_spread(self.grow(_FIXED.branch(n))[-1].grid, shape) for n in range(_VOTES)]
-            self.plan = _plan_of(votes)
-        else:
-            self.plan = outlook.plan
-        self.solid = special.expit(self.plan[..., planner.SOLID, None])
-        self.parts = 3 if len(self.best_growth[-1].grid) < _SMALL else 2
+        if plan is None:
+            votes = [_spread(self.grow((vote,))[-1].grid, shape) for vote in range(_VOTES)]
+            plan = torch.from_numpy(_plan_of(votes))
+        self.plan, self.solid = plan.numpy(), plan[..., planner.SOLID, None].sigmoid().numpy()
 
-    def grow(self, noise: Noise) -> list[Voxels]:
-        """A sample's state after each step."""
-        variety = self.model.settings.chain.variety
+    def grow(self, stream: tuple[int, ...]) -> list[Voxels]:
+        """The state after each step of the sample that a stream of noise gives."""
+        return [state for _, state in self._run(stream, self.model.settings.chain.variety)]
+
+    def _run(self, stream: tuple[int, ...], variety: float) -> list[tuple[Proposal, Voxels]]:
+        origin, corner = pack(torch.tensor(np.outer([0, 1], self.outlook.lattice.first))).tolist()
         with fast_precision(self._device):
-            steps = chain.run(self.model, self.outlook.condition, noise, variety)
-            return [state for _, state in steps]
+            noise = Noise(stream, shift=corner - origin)
+            return list(chain.run(self.model, self.condition, noise, variety))
 
     def mesh(self, state: Voxels) -> tuple[np.ndarray, np.ndarray]:
         """Vertices, in the lattice's voxels, and triangles."""
         return meshing.extract(
             self.model.decoder(state),
-            self.parts,
+            self.outlook.parts,
             lambda places: interpolate(self.solid, places)[:, 0],
             lambda places: interpolate(self._scanned, places)[:, 0] > _TOUCHES,
         )

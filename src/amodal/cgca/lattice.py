@@ -15,7 +15,7 @@ _GAP = 30  # voxels: gaps in the scan's footprint up to twice this wide are clos
 @dataclass(frozen=True)
 class Lattice:
     first: np.ndarray  # (3,) the lowest voxel, counted from the frame's origin
-    shape: tuple[int, int, int]
+    shape: tuple[int, ...]
     voxel: float
     margin: int  # voxels that things may reach sideways past the scan
 

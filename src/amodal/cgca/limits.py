@@ -4,11 +4,13 @@ import numpy as np
 
 from amodal.errors import InputError
 
-MOST_VOLUME = 12_000.0  # m³ of the scan's box: some 200 rooms
+MOST_VOLUME = 60_000.0  # m³ of the scan's box, whose every voxel gets a plan and chances
 _MARGIN = 0.7  # metres that the model adds to each side's length
-# Fitted to benchmarks/completion.py, on two cores.
-_PLAN_SECONDS, _MESH_SECONDS = 0.004, 0.004  # for each m³
-_BASE_BYTES, _BYTES, _MESH_BYTES = 4e8, 2.5e6, 1e5  # the last two for each m³
+# Fitted to benchmarks/completion.py, on two cores. The surface is in m², and the box in m³.
+_PLAN_SECONDS, _MESH_SECONDS = 0.004, 0.002  # a m², and a m² of each mesh
+_BASE_BYTES, _BOX_BYTES, _MESH_BYTES = 6e8, 1.6e5, 1.2e5
+_TILE_BYTES, _TILE_SURFACE = 3e6, 400.0  # a m² of the tile in hand, and the most that it holds
+_GROWTH = 1.4  # completed surface for each m² that was scanned
 
 
 def check_size(extent: np.ndarray) -> None:
@@ -20,11 +22,12 @@ def check_size(extent: np.ndarray) -> None:
         )
 
 
-def cost(extent: np.ndarray, samples: int) -> tuple[float, float]:
+def cost(extent: np.ndarray, scanned_area: float, samples: int) -> tuple[float, float]:
     """Rough seconds and bytes."""
-    volume, meshes = _volume(extent), samples + 1
-    seconds = volume * (_PLAN_SECONDS + meshes * _MESH_SECONDS)
-    return seconds, _BASE_BYTES + volume * (_BYTES + meshes * _MESH_BYTES)
+    surface, meshes = _GROWTH * scanned_area, samples + 1
+    working = _TILE_BYTES * min(surface, _TILE_SURFACE)
+    kept = _BOX_BYTES * _volume(extent) + _MESH_BYTES * surface * meshes
+    return surface * (_PLAN_SECONDS + meshes * _MESH_SECONDS), _BASE_BYTES + working + kept
 
 
 def _volume(extent: np.ndarray) -> float:

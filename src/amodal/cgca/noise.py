@@ -14,9 +14,10 @@ _BITS = 16  # of each normal draw; one hash gives four
 @dataclass(frozen=True)
 class Noise:
     stream: tuple[int, ...]  # such as (seed, sample, step)
+    shift: int = 0  # added to every key: a tile's place in the whole scan
 
     def branch(self, index: int) -> "Noise":
-        return Noise((*self.stream, index))
+        return Noise((*self.stream, index), self.shift)
 
     def uniform(self, keys: Tensor) -> Tensor:
         """One draw from [0, 1) for each key."""
@@ -31,7 +32,7 @@ class Noise:
         entropy = [len(self.stream), kind, *self.stream]
         salt = int(np.random.SeedSequence(entropy).generate_state(1, np.uint64).view(np.int64)[0])
         columns = torch.arange(1, count + 1, device=keys.device) * _GOLDEN
-        return _mix(_mix(keys ^ salt)[:, None] + columns)
+        return _mix(_mix((keys + self.shift) ^ salt)[:, None] + columns)
 
 
 def _mix(value: Tensor) -> Tensor:

@@ -1,18 +1,21 @@
 """What a model makes of one scan before any chain runs. All of its samples share this."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from amodal.cgca import octants
 from amodal.cgca.device import fast_precision
 from amodal.cgca.lattice import Lattice
 from amodal.cgca.model import Model
 from amodal.cgca.planning import plan_scan
-from amodal.cgca.transition import Condition
+from amodal.cgca.tiles import Tile, within
 from amodal.scan.free_space import seen_empty
+
+_SMALL = 3500  # scanned voxels, under which finer cells cost little
 
 
 @dataclass(frozen=True)
@@ -20,9 +23,22 @@ class Outlook:
     lattice: Lattice
     places: np.ndarray  # the scan's points, in voxels
     empty: np.ndarray  # (x, y, z) bool: a sensor saw through it
-    plan: np.ndarray | None  # (x, y, z, channels) logits
-    in_reach: np.ndarray | None
-    condition: Condition
+    in_reach: np.ndarray  # (x, y, z) bool: near enough to the scan to be judged
+    plan: Tensor | None  # (x, y, z, channels) logits, in half precision
+    parts: int  # of a voxel's side, in the meshes
+
+    def crop(self, tile: Tile) -> "Outlook":
+        box, empty = tile.whole, self.empty[tile.whole]
+        return replace(
+            self,
+            lattice=replace(
+                self.lattice, first=self.lattice.first + tile.corner, shape=empty.shape
+            ),
+            places=self.places[within(self.places, box)] - tile.corner,
+            empty=np.ascontiguousarray(empty),
+            in_reach=self.in_reach[box],
+            plan=None if self.plan is None else self.plan[box],
+        )
 
 
 def look(
@@ -32,22 +48,25 @@ def look(
     progress: Callable[[float], None] = lambda share: None,
 ) -> Outlook:
     """Voxelise and plan a scan that is level and in metres."""
-    device, voxel = next(model.parameters()).device, model.settings.voxel
+    voxel = model.settings.voxel
     columns = np.ascontiguousarray(points.T)  # numpy reduces short rows slowly
-    stride = model.planner.settings.stride if model.planner else 1
-    lattice = Lattice.around(columns.min(1), columns.max(1), voxel, stride)
+    lattice = Lattice.around(columns.min(1), columns.max(1), voxel, stride_of(model))
     places = lattice.to_voxels(points)
     empty = np.zeros(lattice.shape, bool)
     if sensors is not None:
         empty = seen_empty(points, sensors, lattice.first * voxel, lattice.shape, voxel)
-    scan = octants.voxels_of(places, lattice.shape, device)
-    empty_there = torch.from_numpy(empty).to(device)
+    scan = octants.voxels_of(places, lattice.shape, torch.device("cpu"))
+    parts = 3 if len(scan.grid) < _SMALL else 2
     if not model.planner:
-        condition = model.condition(scan, empty_there[None], None)
-        return Outlook(lattice, places, empty, None, None, condition)
-    in_reach = model.planner.in_reach(scan, (1, *lattice.shape))[0]
-    in_reach &= torch.from_numpy(lattice.footprint(places)).to(device)[..., None]
-    with fast_precision(device):
-        plan = plan_scan(model.planner, places, empty_there, in_reach, progress)
-    condition = model.condition(scan, empty_there[None], plan[None])
-    return Outlook(lattice, places, empty, plan.cpu().numpy(), in_reach.cpu().numpy(), condition)
+        return Outlook(lattice, places, empty, np.ones(lattice.shape, bool), None, parts)
+    in_reach = model.planner.in_reach(scan, (1, *lattice.shape))[0].numpy()
+    in_reach &= lattice.footprint(places)[..., None]
+    with fast_precision(next(model.parameters()).device):
+        plan = plan_scan(model.planner, places, empty, in_reach, progress)
+    return Outlook(lattice, places, empty, in_reach, plan, parts)
+
+
+def stride_of(model: Model) -> int:
+    """Tiles must start on multiples of this, for their coarse grids to agree."""
+    planner, levels = model.settings.planner, len(model.settings.transition.widths)
+    return max(planner.stride if planner else 1, 2 ** (levels - 1))

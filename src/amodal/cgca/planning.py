@@ -1,7 +1,6 @@
 """Running the planner over a scan of any size: large ones in tiles, small ones several times."""
 
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -9,11 +8,11 @@ from torch import Tensor
 
 from amodal.cgca import octants
 from amodal.cgca.planner import CHANNELS, Planner
+from amodal.cgca.tiles import cover, within
 
 UNJUDGED = -20.0  # the logit of everything that is out of the scan's reach
 
-# In voxels. What lies beyond the halo could still sway a plan, but hardly does.
-_TILE, _HALO = 192, 24
+_TILE = 256  # voxels
 # Small scans are planned mirrored and turned too, within this many voxels in all.
 _BUDGET = 1_000_000
 # Each is the axes to mirror, and whether x and y then swap. Any first few are a varied set.
@@ -28,54 +27,25 @@ _SYMMETRIES = [
     ((1,), True),
 ]
 
-Box = tuple[slice, ...]
-
 
 def plan_scan(
     planner: Planner,
     places: np.ndarray,
-    empty: Tensor,
-    in_reach: Tensor,
+    empty: np.ndarray,
+    in_reach: np.ndarray,
     progress: Callable[[float], None],
 ) -> Tensor:
-    """(x, y, z, CHANNELS) logits, for a scan's points in voxels and two (x, y, z) masks."""
-    turns = max(1, _BUDGET // empty.numel())
-    plan = torch.full((*empty.shape, CHANNELS), UNJUDGED, device=empty.device)
-    tiles = list(_tiles(in_reach.cpu().numpy(), planner.settings.stride))
-    for done, (core, whole) in enumerate(tiles):
+    """(x, y, z, CHANNELS) logits on the CPU, for points in voxels and two (x, y, z) masks."""
+    device, turns = next(planner.parameters()).device, max(1, _BUDGET // empty.size)
+    plan = torch.full((*empty.shape, CHANNELS), UNJUDGED, dtype=torch.float16)
+    tiles = list(cover(in_reach, _TILE, planner.settings.stride))
+    for done, tile in enumerate(tiles):
         progress(done / len(tiles))
-        low = np.array([side.start for side in whole], np.float32)
-        inside = np.ones(len(places), bool)
-        for column, side in zip(places.T, whole, strict=True):
-            inside &= (column >= side.start) & (column < side.stop)
-        logits = _mean_plan(planner, places[inside] - low, empty[whole], turns)
-        kept = (
-            slice(c.start - w.start, c.stop - w.start) for c, w in zip(core, whole, strict=True)
-        )
-        plan[core] = logits[tuple(kept)].masked_fill_(~in_reach[core][..., None], UNJUDGED)
+        points = places[within(places, tile.whole)] - tile.corner
+        logits = _mean_plan(planner, points, torch.from_numpy(empty[tile.whole]).to(device), turns)
+        beyond = torch.from_numpy(~in_reach[tile.core])[..., None]
+        plan[tile.core] = logits[tile.inner].cpu().masked_fill_(beyond, UNJUDGED)
     return plan
-
-
-def _tiles(in_reach: np.ndarray, stride: int) -> Iterator[tuple[Box, Box]]:
-    """Boxes that cover what is in reach, each with the larger box that must be planned for it."""
-    halo = -(-_HALO // stride) * stride
-    spans = []
-    for side in in_reach.shape:
-        count = 1 if side <= _TILE else -(-side // (_TILE - 2 * _HALO))
-        cuts = [side // stride * index // count * stride for index in range(count + 1)]
-        spans.append(list(itertools.starmap(slice, itertools.pairwise(cuts))))
-    for box in itertools.product(*spans):
-        if not in_reach[box].any():
-            continue
-        core, whole = [], []
-        for axis, span in enumerate(box):
-            used = np.flatnonzero(in_reach[box].any(tuple({0, 1, 2} - {axis}))) + span.start
-            low, high = int(used[0]) // stride * stride, (int(used[-1]) // stride + 1) * stride
-            core.append(slice(low, high))
-            # Only a side that the tile cuts has anything beyond it to read.
-            low, high = low - halo * (low == span.start), high + halo * (high == span.stop)
-            whole.append(slice(max(low, 0), min(high, in_reach.shape[axis])))
-        yield tuple(core), tuple(whole)
 
 
 def _mean_plan(planner: Planner, places: np.ndarray, empty: Tensor, turns: int) -> Tensor:

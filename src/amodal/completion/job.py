@@ -64,7 +64,8 @@ class Job:
             limits.check_size(extent)
         except InputError as error:
             raise InputError(f"{self.source.name}: {error}") from None
-        return limits.cost(extent, self.settings.samples)
+        area = len(self.scan.points) * self.scan.findings.spacing**2
+        return limits.cost(extent, area, self.settings.samples)
 
     def run(self, progress: Progress) -> Result:
         started = time.perf_counter()
@@ -89,13 +90,15 @@ class Job:
 
             return gpis.estimate(self.scan, **shared)
         from amodal import cgca
+        from amodal.completion.detail import with_detail
 
         model = settings.model
         if isinstance(model, str | os.PathLike):
             model = cgca.load_model(Path(model))
-        return cgca.estimate(
+        learned = cgca.estimate(
             self.scan, **shared, model=model, device=settings.device, keep_steps=settings.keep_steps
         )
+        return with_detail(learned, self.scan, self.tolerance)
 
     def _trim(self, mesh: Mesh, estimate: Estimate) -> Mesh:
         """The mesh as asked for: within the region, confident enough, closed and light enough."""

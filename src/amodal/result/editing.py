@@ -10,7 +10,11 @@ from amodal.scan.cells import group_cells
 
 def keep_vertices(mesh: Mesh, wanted: np.ndarray) -> Mesh:
     """The faces whose corners are all wanted, with no vertex left over."""
-    return _of_faces(mesh, mesh.faces[wanted[mesh.faces].all(1)])
+    return keep_faces(mesh, wanted[mesh.faces].all(1))
+
+
+def keep_faces(mesh: Mesh, wanted: np.ndarray) -> Mesh:
+    return _of_faces(mesh, mesh.faces[wanted])
 
 
 def decimate(mesh: Mesh, max_faces: int) -> Mesh:

@@ -12,7 +12,6 @@ from amodal.cgca.confidence import CUES, DISTANCES
 from amodal.cgca.forecast import Forecast
 from amodal.cgca.lattice import interpolate
 from amodal.cgca.model import Model
-from amodal.cgca.noise import Noise
 from amodal.cgca.outlook import look
 from amodal.scenes import Scene
 
@@ -49,7 +48,7 @@ def _verdicts(model: Model, scene: Scene, rng: np.random.Generator) -> np.ndarra
     volume = np.zeros((*lattice.shape, CUES), np.float32)
     volume.reshape(-1, CUES)[chosen] = cues
 
-    growth = forecast.best_growth if rng.random() < 0.7 else forecast.grow(Noise((0,)))
+    growth = forecast.best_growth if rng.random() < 0.7 else forecast.grow((0,))
     vertices, faces = forecast.mesh(growth[-1])
     if not len(faces) or not len(chosen):
         return np.empty((0, CUES + 2), np.float32)
