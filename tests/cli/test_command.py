@@ -200,6 +200,25 @@ def test_info(run):
         assert said in out
 
 
+@pytest.mark.parametrize(
+    ("rows", "said", "cause"),
+    [
+        (np.eye(3), ("3 read", "0,0,0,1,1,1"), "3 distinct points"),
+        (5000 * np.indices((5, 5, 5)).reshape(3, -1).T, ("125 read", "0,20000,"), "--units"),
+    ],
+)
+def test_info_says_what_it_read_of_a_scan_that_it_refuses(run, rows, said, cause):
+    np.savetxt("odd.xyz", rows)
+    status, out, err = run("info", "odd.xyz")
+    assert status == 2 and cause in err
+    assert all(words in out for words in ("odd.xyz", *said))
+
+
+def test_one_sample_is_singular(run):
+    _, out, err = run("complete", "dome.ply", "-o", "out", *QUICK)
+    assert "1 sample," in out and "for 1 sample\n" in err
+
+
 def test_file_names_stay_text(run):
     name = "[bold]é {x} \x1b[2J\nend_header.ply"
     write_dome(name)

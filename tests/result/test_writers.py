@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from amodal import InputError
+from amodal import InputError, read
 
 MAP = np.array([500_000.123, 5_000_000.456, 300.789])
 
@@ -77,6 +77,13 @@ def test_glb_is_shown_in_metres_with_y_up(ball, tmp_path, up, offset, expected):
     ball(1000 * np.array(offset), 0.001, up).save(tmp_path / "ball.glb")
     bounds = trimesh.load(tmp_path / "ball.glb").bounds
     np.testing.assert_allclose(bounds, np.add(expected, [[-0.5], [0.5]]), atol=1e-4)
+
+
+@pytest.mark.parametrize("suffix", ["ply", "obj", "glb", "laz"])
+def test_colours_are_read_back_as_they_were_written(ball, tmp_path, suffix):
+    result, path = ball(), tmp_path / f"ball.{suffix}"
+    result.save(path)
+    assert np.abs(read(path).colors.astype(int) - result.best.colors).max() <= 2  # 8 linear bits
 
 
 def test_glb_has_attributes_and_shows_both_sides(ball, tmp_path):

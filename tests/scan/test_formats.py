@@ -127,6 +127,24 @@ def test_text_formats_with_other_line_ends_and_a_byte_order_mark(saved, name, en
     np.testing.assert_array_equal(changed.points, read(saved(name, clean)).points)
 
 
+@pytest.mark.parametrize(
+    ("kind", "expected"), [("points", 188), ("vertices", 188), ("material", 188), ("texture", 128)]
+)
+def test_glb_colours_are_linear_except_in_textures(saved, kind, expected):
+    half, boxes = (128, 128, 128, 255), [trimesh.creation.box(), trimesh.creation.box((1, 2, 3))]
+    texture = Image.new("RGBA", (2, 2), half) if kind == "texture" else None
+    material = trimesh.visual.material.PBRMaterial(
+        baseColorFactor=None if texture else half, baseColorTexture=texture
+    )
+    for box in boxes:
+        box.visual.vertex_colors = half
+        if kind in ("material", "texture"):
+            box.visual = trimesh.visual.TextureVisuals(np.full((8, 2), 0.5), material)
+    parts = trimesh.PointCloud(POINTS, half) if kind == "points" else boxes
+    scan = read(saved("grey.glb", trimesh.Scene(parts).export(file_type="glb")))
+    assert np.unique(scan.colors).tolist() == [expected]
+
+
 def test_infinite_rows_of_a_text_ply_are_dropped_and_counted(saved):
     scan = read(saved("a.ply", ply_header("ascii", 4) + b"inf 0 0\n1 2 3\n0 -inf 0\nnan 0 0\n"))
     assert scan.points.tolist() == [[1, 2, 3]] and scan.source.non_finite == 3

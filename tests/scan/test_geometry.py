@@ -4,7 +4,7 @@ from scipy.spatial import KDTree
 
 from amodal.scan import Scan, level
 from amodal.scan.cells import group_cells, group_equal, group_means
-from amodal.scan.normals import estimate_normals
+from amodal.scan.normals import fit_planes
 
 
 def sphere(count=4000):
@@ -27,17 +27,17 @@ def test_groups_match_numpy():
 
 def test_normals_match_a_plain_eigendecomposition():
     points = np.random.default_rng(0).normal(size=(300, 3))
-    near = points[KDTree(points).query(points, 12)[1]]
-    plain = np.array([np.linalg.eigh(np.cov(part.T))[1][:, 0] for part in near])
-    np.testing.assert_allclose(np.abs((estimate_normals(points + 5e6, 12) * plain).sum(axis=1)), 1)
+    nearest = KDTree(points).query(points, 12)[1]
+    plain = np.array([np.linalg.eigh(np.cov(part.T))[1][:, 0] for part in points[nearest]])
+    normals, _ = fit_planes(points + 5e6, nearest)
+    np.testing.assert_allclose(np.abs((normals * plain).sum(axis=1)), 1)
 
 
 @pytest.mark.parametrize("axis", range(3))
 def test_exact_planes_get_perpendicular_normals(axis):
-    points = np.insert(np.indices((10, 10)).reshape(2, -1).T, axis, 3, axis=1)
-    np.testing.assert_allclose(
-        np.abs(estimate_normals(points)), np.tile(np.eye(3)[axis], (100, 1)), atol=1e-9
-    )
+    points = np.insert(np.indices((10, 10)).reshape(2, -1).T, axis, 3, axis=1).astype(float)
+    normals, _ = fit_planes(points, KDTree(points).query(points, 16)[1])
+    np.testing.assert_allclose(np.abs(normals), np.tile(np.eye(3)[axis], (100, 1)), atol=1e-9)
 
 
 def test_all_zero_normals_count_as_absent():

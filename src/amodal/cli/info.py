@@ -8,6 +8,7 @@ import typer
 from amodal import options
 from amodal.cli import arguments
 from amodal.cli.text import say
+from amodal.errors import InputError
 
 
 def info(
@@ -24,9 +25,9 @@ def info(
     region: arguments.Region = None,
 ) -> None:
     """Say what was read, what is assumed, and what a run will cost."""
+    from amodal.cli import summary
     from amodal.cli.progress import showing_progress
     from amodal.cli.running import reader
-    from amodal.cli.summary import describe_bounds, describe_cost, describe_job, describe_scan, row
     from amodal.completion.job import Job
     from amodal.completion.settings import Settings
 
@@ -36,7 +37,13 @@ def info(
     with showing_progress() as progress:
         progress("Reading the scan", 0)
         read = reader(intrinsics, depth_scale, sensor, region)([scan])
-        job = Job.of(read, settings)
-    for line in (*describe_scan(job.scan.findings), describe_bounds(read), *describe_job(job)):
-        say(line)
-    say(row("Cost", describe_cost(job)))  # last, since a scan that is too large is refused here
+    try:
+        with showing_progress() as progress:
+            progress("Levelling the scan", 0)
+            job = Job.of(read, settings)
+    except InputError:  # its bounds help to choose the --units or --region that it needs
+        say(*summary.describe_unlevelled(read))
+        raise
+    say(*summary.describe_scan(job.scan.findings), summary.describe_bounds(read))
+    say(*summary.describe_job(job))
+    say(summary.row("Cost", summary.describe_cost(job)))  # last, as it refuses too large a scan

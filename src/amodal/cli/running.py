@@ -56,9 +56,7 @@ def complete_scan(get_scan: Callable[[], Scan], settings: Settings, output: Outp
         result = job.run(progress)
         progress("Saving", 0)
         result.save(output.path, output.overwrite, format=output.format)
-    lines = [*describe_scan(job.scan.findings), *describe_job(job), *describe_result(result.report)]
-    for line in lines:
-        say(line)
+    say(*describe_scan(job.scan.findings), *describe_job(job), *describe_result(result.report))
     say(row("Saved", str(to.folder / to.meshes[0])))
     if to.whole:
         say(row("Picture", str(to.folder / PREVIEW)))

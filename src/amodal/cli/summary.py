@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from amodal.cli.text import counted
 from amodal.completion.job import Job
 from amodal.scan import Findings, Scan
 
@@ -41,6 +42,18 @@ def describe_scan(found: Findings) -> list[str]:
     return [row(label, text) for label, text in rows if text]
 
 
+def describe_unlevelled(scan: Scan) -> list[str]:
+    """What can still be said of a scan that could not be levelled."""
+    source = scan.source
+    return [
+        row("Scan", f"{source.name} ({source.format})"),
+        row("Points", f"{len(scan.points):,} read"),
+        *([row("Dropped", f"{source.non_finite:,} not finite")] if source.non_finite else []),
+        *(row("Note", note) for note in source.notes),
+        describe_bounds(scan),
+    ]
+
+
 def describe_bounds(scan: Scan) -> str:
     """In the form that --region takes."""
     corners = (*scan.points.min(axis=0), *scan.points.max(axis=0))
@@ -56,7 +69,8 @@ def describe_job(job: Job) -> list[str]:
 def describe_cost(job: Job) -> str:
     seconds, memory = job.cost()
     time = f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{max(seconds, 1):.0f} s"
-    return f"about {time} and {memory / 1e9:.1f} GB on a laptop, for {job.settings.samples} samples"
+    samples = counted(job.settings.samples, "sample")
+    return f"about {time} and {memory / 1e9:.1f} GB on a laptop, for {samples}"
 
 
 def describe_result(report: dict[str, Any]) -> list[str]:
@@ -64,7 +78,8 @@ def describe_result(report: dict[str, Any]) -> list[str]:
     guessed = best["guessed_m2"] / best["area_m2"]
     detail = f"{best['faces']:,} faces in cells of {_length(report['cell'] * scale)}"
     lines = [row("Note", note) for note in report["notes"]]
-    lines.append(row("Result", f"{detail}, {report['samples']} samples, {report['seconds']:.1f} s"))
+    samples = counted(report["samples"], "sample")
+    lines.append(row("Result", f"{detail}, {samples}, {report['seconds']:.1f} s"))
     if (confidence := best["guessed_confidence"]) is not None:
         tolerance = _length(report["tolerance"] * scale)
         trust = f"expect {confidence:.0%} of that within {tolerance} of the truth"

@@ -5,14 +5,19 @@ import sys
 import typer
 
 
-def say(line: str) -> None:
-    """A line of the answer, on standard output."""
-    typer.echo(_printable(line))
+def say(*lines: str) -> None:
+    """The answer, on standard output."""
+    for line in lines:
+        typer.echo(_printable(line))
 
 
 def note(line: str) -> None:
     """A line of progress or an error, on standard error."""
     print(_printable(line), file=sys.stderr, flush=True)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _printable(line: str) -> str:

@@ -56,7 +56,9 @@ class Job:
     def cost(self) -> tuple[float, float]:
         """Rough seconds and bytes. Refuses a scan that is too large."""
         if self.method == "gpis":
-            return _gpis_cost(len(self.scan.points), self.settings.samples)
+            from amodal.gpis.cost import cost
+
+            return cost(len(self.scan.points), self.settings.samples)
         from amodal.cgca import limits
 
         extent = np.array(self.scan.findings.extent)
@@ -75,7 +77,7 @@ class Job:
         best, *samples = (self._trim(mesh, estimate) for mesh in meshes)
         estimate = replace(estimate, best=best, samples=tuple(samples))
         run = self._describe(time.perf_counter() - started)
-        return Result(Record(self.scan, estimate, run, self.source.crs), _files_of(self.source))
+        return Result(Record(self.scan, estimate, run, self.source.crs), self.source.paths)
 
     def _estimate(self, progress: Progress) -> Estimate:
         settings = self.settings
@@ -163,12 +165,6 @@ class Job:
         )
 
 
-def _gpis_cost(points: int, samples: int) -> tuple[float, float]:
-    """GPIS bounds its meshes' size, so past some ten thousand points only the samples matter."""
-    share = min(points / 10_000, 1)
-    return 1 + share * (4 + 2.5 * samples), 3e8 + share * (2e8 + 5e7 * samples)
-
-
 def _floor(scan: Scan, part: Levelled, settings: Settings) -> float | None:
     """Within a region the floor looks like any underside, so the whole scan is asked."""
     whole = part if settings.region is None else level(scan, settings.units, settings.up)
@@ -176,13 +172,6 @@ def _floor(scan: Scan, part: Levelled, settings: Settings) -> float | None:
         return None
     on_floor = whole.frame.to_scan(np.array([0, 0, whole.findings.floor]))
     return float(part.frame.to_level(on_floor)[2])
-
-
-def _files_of(source: Source) -> tuple[Path, ...]:
-    """A merged scan's name joins its parts' names by " + ", which those may hold too."""
-    parts = source.name.split(" + ")
-    names = (" + ".join(parts[at : at + span]) for at in range(len(parts)) for span in (1, 2, 3))
-    return tuple({Path(name).absolute() for name in names if os.path.lexists(name)})
 
 
 def _choose_method(settings: Settings, diagonal: float) -> tuple[Literal["cgca", "gpis"], str]:

@@ -15,7 +15,6 @@ from amodal.scan import Levelled
 PRECISION = 1e-4  # files keep this many metres, or this share of a scan under a metre across
 STL_SLACK = 5  # STL has only 32-bit floats, and is refused once they lose half a millimetre
 OBJ_ROWS = 100_000  # formatted at a time
-WKT_RECORD = 2112  # the LAS record that holds a coordinate system as text
 
 
 @dataclass(frozen=True)
@@ -115,12 +114,10 @@ def write_glb(path: Path, surface: Surface, placement: Placement) -> None:
     to_gltf[:3, :3] = placement.metres_per_unit * turn.as_matrix()
     if not placement.fits_float32:
         offset[:3, 3] = surface.vertices.mean(axis=0).round()
-    shade = surface.colors / 255  # sRGB, while glTF's vertex colours are linear
-    linear = np.where(shade <= 0.04045, shade / 12.92, ((shade + 0.055) / 1.055) ** 2.4)
     mesh = trimesh.Trimesh(
         surface.vertices - offset[:3, 3],
         surface.faces,
-        vertex_colors=(255 * linear).round().astype(np.uint8),
+        vertex_colors=trimesh.visual.color.srgb_to_linear(surface.colors),  # as glTF has them
         vertex_attributes={
             "_CONFIDENCE": surface.confidence,
             "_OBSERVED": surface.observed.astype(np.float32),
@@ -142,6 +139,8 @@ def _add_material(tree: dict[str, Any]) -> None:
 def write_las(path: Path, surface: Surface, placement: Placement) -> None:
     """The vertices as points. Guessed ones carry the standard's flag for synthetic points."""
     import laspy
+
+    from amodal.scan.formats.las import WKT_RECORD
 
     # GeoTIFF keys are allowed only with the older point formats, and WKT goes with the newer.
     records = dict(placement.crs)

@@ -62,4 +62,5 @@ def _joint_source(sources: list[Source]) -> Source:
         frames=sum(source.frames for source in sources),
         skipped_frames=sum(source.skipped_frames for source in sources),
         notes=tuple(dict.fromkeys(note for source in sources for note in source.notes)),
+        paths=tuple(path for source in sources for path in source.paths),
     )

@@ -6,19 +6,6 @@ import numba
 import numpy as np
 
 
-def estimate_normals(
-    points: np.ndarray, neighbors: int = 16, at: np.ndarray | None = None
-) -> np.ndarray:
-    """Unit normals (m, 3) of arbitrary sign, at each point or at the places `at` (m, 3)."""
-    from scipy.spatial import KDTree
-
-    points = np.ascontiguousarray(points, np.float64)
-    at = points if at is None else at
-    count = min(neighbors, len(points))
-    _, nearest = KDTree(points, balanced_tree=False).query(at, count, workers=-1)
-    return fit_planes(points, nearest.reshape(len(at), count))[0]
-
-
 def fit_planes(points: np.ndarray, nearest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each row of indices (m, k): a unit normal, and the three variances, least first."""
     return least_spread(_covariances(points, nearest))

@@ -68,7 +68,8 @@ def read(
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from error.__cause__
     sensors = scan.sensors if position is None else position
-    return replace(scan, sensors=sensors, source=replace(scan.source, name=str(path)))
+    source = replace(scan.source, name=str(path), paths=(path.absolute(),))
+    return replace(scan, sensors=sensors, source=source)
 
 
 def _read(path: Path, collector: Collector, intrinsics: Any, depth_scale: float | None) -> Scan:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ class Source:
     frames: int = 0  # depth frames used
     skipped_frames: int = 0
     notes: tuple[str, ...] = ()
+    paths: tuple[Path, ...] = ()  # absolute, of the files that were read
 
     def noting(self, *notes: str) -> "Source":
         return replace(self, notes=self.notes + notes)

@@ -4,8 +4,10 @@ import io
 import json
 import struct
 from pathlib import Path
+from typing import Any
 
 import trimesh
+from trimesh.visual.color import linear_to_srgb
 
 from amodal.errors import InputError
 from amodal.scan import limits
@@ -26,7 +28,23 @@ def read(path: Path, collector: Collector) -> Scan:
         _check(data)
         # From bytes, so that the file cannot make trimesh open others.
         scene = trimesh.load(io.BytesIO(data), "glb", force="scene", process=False)
+        for part in scene.geometry.values():
+            _to_srgb(part)
         return from_trimesh(scene, Source(format="GLB", units=1.0, up=Y_UP))
+
+
+def _to_srgb(part: Any) -> None:
+    """glTF's vertex colours and plain materials are linear. Only its textures are sRGB."""
+    visual: Any = getattr(part, "visual", None)  # lines have none
+    kind = getattr(visual, "kind", None)
+    if kind == "vertex":
+        visual.vertex_colors = linear_to_srgb(visual.vertex_colors)
+    elif kind == "texture" and "color" in visual.vertex_attributes:
+        visual.vertex_attributes["color"] = linear_to_srgb(visual.vertex_attributes["color"])
+    elif kind == "texture" and visual.material.baseColorFactor is not None:
+        plain = linear_to_srgb(visual.material.baseColorFactor)
+        visual.material = visual.material.copy()  # other meshes may share it
+        visual.material.baseColorFactor = plain
 
 
 def _check(data: bytes) -> None:
