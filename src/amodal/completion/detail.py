@@ -1,0 +1,68 @@
+"""Put what a dense scan shows, finer than the model's voxels, in place of the learned surface."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from amodal.completion import skin
+from amodal.completion.departures import find_departures
+from amodal.completion.edges import relax, rim
+from amodal.completion.graft import Graft
+from amodal.completion.rods import rods_at
+from amodal.result import raster
+from amodal.result.editing import keep_vertices
+from amodal.result.estimate import Estimate, Mesh
+from amodal.result.nearest import PointGrid
+from amodal.scan import Levelled
+from amodal.scan.cells import group_cells, group_means
+
+STEPS = (0.005, 0.01)  # metres: the finest grid, and the coarsest that betters the model's
+MARGIN = 0.035  # metres round a departure, over which the scan is followed too
+ERROR = 0.35  # steps: the fine surface's standard deviation
+SUREST = 0.99
+
+
+def with_detail(estimate: Estimate, scan: Levelled, tolerance: float) -> Estimate:
+    """The same fine surface in every mesh, or the estimate itself if the scan shows none."""
+    if not len(estimate.best.faces):
+        return estimate
+    step = float(np.clip(scan.findings.spacing, *STEPS))
+    labels, firsts = group_cells(scan.points, step)
+    points = group_means(scan.points, labels, len(firsts))
+    departures = find_departures(points, step, estimate.best, estimate.cell)
+    if not len(departures.places):
+        return estimate
+
+    on_rods = PointGrid(departures.places[departures.rods], MARGIN).nearest(points) >= 0
+    rods = rods_at(points[on_rods], points, 1.3 * step)[1]
+    seeds = points[PointGrid(departures.places, MARGIN).nearest(points) >= 0]
+    vertices, normals, quads = skin.sheet(points / step, seeds / step)
+    vertices *= step
+    quads = quads[(rods.outside(vertices) > step / 2)[quads].any(axis=1)]
+    faces = skin.wound(vertices, normals, quads, _towards_air(vertices, scan, estimate.best))
+    relax(vertices, *rim(faces), np.ones(len(vertices), bool), rounds=2)
+    if len(rods.centres):
+        corners, triangles = rods.tubes()
+        vertices, faces = np.r_[vertices, corners], np.r_[faces, triangles + len(vertices)]
+    if not len(faces):
+        return estimate
+    confidence = np.full(len(vertices), min(math.erf(tolerance / (ERROR * step * 2**0.5)), SUREST))
+    fine = Mesh(vertices.astype(np.float32), faces.astype(np.int32), confidence.astype(np.float32))
+
+    graft = Graft(keep_vertices(fine, np.ones(len(vertices), bool)), step, scan, rods)
+    samples = tuple(graft.onto(sample) for sample in estimate.samples)
+    return replace(estimate, best=graft.onto(estimate.best), samples=samples)
+
+
+def _towards_air(places: np.ndarray, scan: Levelled, learned: Mesh) -> np.ndarray:
+    """To the sensor, or else along the scan's normal, or else along the learned mesh's."""
+    nearest = PointGrid(learned.vertices, 2 * MARGIN).nearest(places)
+    hints = raster.normals(learned.vertices, learned.faces)[1][nearest] * (nearest[:, None] >= 0)
+    rows = PointGrid(scan.points, MARGIN).nearest(places)
+    if scan.normals is not None:
+        hints = np.where(np.isnan(scan.normals[rows]), hints, scan.normals[rows])
+    if scan.sensors is not None:
+        views = scan.sensors[rows] - places
+        hints = np.where(np.isnan(views), hints, views / np.linalg.norm(views, axis=1)[:, None])
+    return hints

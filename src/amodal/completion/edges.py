@@ -1,0 +1,45 @@
+"""What the edges of a mesh tell: its rim, its pieces, and where a vertex would rest."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from amodal.scan.cells import group_means
+
+
+def edges(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The start and the end of each side of each face."""
+    return faces.ravel(), np.roll(faces, -1, axis=1).ravel()
+
+
+def rim(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The edges that only one face uses."""
+    starts, ends = edges(faces)
+    keys = np.minimum(starts, ends).astype(np.int64) << 32 | np.maximum(starts, ends)
+    _, first, uses = np.unique(keys, return_index=True, return_counts=True)
+    return starts[first[uses == 1]], ends[first[uses == 1]]
+
+
+def pieces(starts: np.ndarray, ends: np.ndarray, count: int) -> np.ndarray:
+    """For each of `count` vertices, the number of its connected piece."""
+    links = coo_array((np.ones(len(starts), bool), (starts, ends)), (count, count))
+    return connected_components(links, directed=False)[1]
+
+
+def clusters(places: np.ndarray, reach: float) -> np.ndarray:
+    """The pieces that places form, when those within reach of each other are joined."""
+    starts, ends = KDTree(places).query_pairs(reach, output_type="ndarray").T
+    return pieces(starts, ends, len(places))
+
+
+def relax(
+    vertices: np.ndarray, starts: np.ndarray, ends: np.ndarray, free: np.ndarray, rounds: int
+) -> None:
+    """Move the free vertices, in place, halfway to their neighbours' mean in each round."""
+    starts, ends = np.r_[starts, ends], np.r_[ends, starts]
+    neighbours = ends[free[starts]]
+    moved, owners = np.unique(starts[free[starts]], return_inverse=True)
+    for _ in range(rounds):
+        means = group_means(vertices[neighbours], owners, len(moved))
+        vertices[moved] = (vertices[moved] + means) / 2
