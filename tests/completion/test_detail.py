@@ -82,9 +82,22 @@ def test_a_cup_keeps_its_round_wall_which_faces_the_air(cup, eye):
     assert (normals[front, 1] < 0).all()
 
 
-def test_the_lid_that_the_sensor_saw_through_goes(cup):
+def test_the_lid_goes(cup):
     places = spread(detailed(*cup).best)[0]
     assert not ((np.hypot(*places[:, :2].T) < 0.04) & (places[:, 2] > 0.08)).any()
+
+
+@pytest.mark.parametrize(("eye", "stays"), [(EYE, False), (None, True)])
+def test_a_shelf_beside_the_cup_goes_if_the_sensor_saw_through_it(cup, eye, stays):
+    points, lump = cup
+    shelf = board(lambda x, y: 0 * x + 0.12)
+    both = Mesh(
+        np.r_[lump.vertices, shelf.vertices],
+        np.r_[lump.faces, shelf.faces + len(lump.vertices)],
+        np.r_[lump.confidence, shelf.confidence],
+    )
+    places = spread(detailed(points, both, eye).best)[0]
+    assert (np.linalg.norm(places - [0, -0.08, 0.12], axis=1) < 0.008).any() == stays
 
 
 def test_the_seam_leaves_no_gap_in_the_table(cup):
