@@ -1,9 +1,16 @@
 """Where the networks run, and in what precision."""
 
+import os
+
 import torch
 
 from amodal.errors import InputError
 from amodal.sparse.numba_products import MULTIPLIES_PAIRS
+
+# In bfloat16, oneDNN and torch each keep a kernel and its buffers for the last 1,024 shapes. Sparse
+# rows never repeat a shape, so those would grow to gigabytes. Both read these on first use.
+for _capacity in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_capacity, "96")
 
 
 def choose_device(name: str) -> torch.device:
