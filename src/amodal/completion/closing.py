@@ -16,6 +16,7 @@ from amodal.result.editing import face_areas, keep_vertices
 from amodal.result.estimate import Estimate, Mesh, Volume
 from amodal.result.nearest import PointGrid
 from amodal.result.raster import normals
+from amodal.scan.sampling import over_a_triangle
 
 FINENESS = 0.6  # of the estimate's cell, for the grid's step
 MOST_NODES = 4_000_000
@@ -130,10 +131,8 @@ def _cover(mesh: Mesh, spacing: float) -> tuple[np.ndarray, np.ndarray, np.ndarr
     """Points all over the mesh, with their normals and confidence."""
     counts = np.ceil(face_areas(mesh.vertices, mesh.faces) / spacing**2).astype(int)
     owner = np.repeat(np.arange(len(counts)), counts)
-    # Roberts's sequence spreads any run of consecutive points evenly over a square.
-    square = np.arange(len(owner))[:, None] * [0.7548776662, 0.5698402910] % 1
-    folded = np.where(square.sum(axis=1, keepdims=True) > 1, 1 - square, square)
-    weights, corners = np.c_[folded, 1 - folded.sum(axis=1)], mesh.faces[owner]
+    u, v = over_a_triangle(np.arange(len(owner)))
+    weights, corners = np.c_[u, v, 1 - u - v], mesh.faces[owner]
     return (
         np.einsum("nc,nck->nk", weights, mesh.vertices[corners]),
         normals(mesh.vertices, mesh.faces)[0][owner],

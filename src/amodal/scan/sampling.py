@@ -12,6 +12,12 @@ SPACING = 1.5  # of the spacing that a dense cloud of the same size is thinned t
 PLASTIC = 1.324717957244746  # its powers give an even sequence in two dimensions (Roberts' R2)
 
 
+def over_a_triangle(steps: np.ndarray) -> np.ndarray:
+    """(2, n) weights of two corners. Any run of consecutive steps covers a triangle evenly."""
+    u, v = steps / PLASTIC % 1, steps / PLASTIC**2 % 1
+    return np.where(u + v > 1, [1 - u, 1 - v], [u, v])
+
+
 def sample_faces(
     mesh: Scan, scale: float, box: np.ndarray | None = None, most: int = limits.USED_POINTS
 ) -> Scan:
@@ -33,8 +39,7 @@ def sample_faces(
     count = round(min(max(areas[-1] / spacing**2, FEWEST), most) / 1000) * 1000
     steps = np.arange(count) + 0.5
     chosen = np.searchsorted(areas, steps * (areas[-1] / count))
-    u, v = steps / PLASTIC % 1, steps / PLASTIC**2 % 1
-    u, v = np.where(u + v > 1, [1 - u, 1 - v], [u, v])[..., None]
+    u, v = over_a_triangle(steps)[..., None]
 
     def blend(values: np.ndarray) -> np.ndarray:
         a, b, c = (values[corner].astype(np.float64) for corner in faces[chosen].T)
