@@ -28,6 +28,7 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 import amodal
+from amodal.cgca.model_file import SHIPPED
 from amodal.cli import app
 from amodal.completion.job import Job
 from amodal.evaluation import protocols
@@ -44,7 +45,6 @@ PAGES = sorted(
 EXAMPLES = sorted(path.name for path in ROOT.glob("examples/*.py"))
 NOT_CODE = ("text", "mermaid")
 SOFA = np.array([[0.5, 2.5, -0.1], [2.2, 4.3, 1.0]])  # the part of the demo's room that is kept
-IDS = [f"model{number}" for number in range(100)]
 SHORT_TRAINING = {
     "data": {
         "generated_pieces": 8,
@@ -66,6 +66,11 @@ def small_room():
     return replace(scene, scan=scene.scan[rows], sensors=scene.sensors[rows])
 
 
+def one_for_each_split(form):
+    names = sorted(map(form.format, range(100)), key=lot_of)
+    return names[0], names[-1]
+
+
 @pytest.fixture(scope="module")
 def stock(tmp_path_factory):
     """A folder with the files that the pages speak of."""
@@ -80,7 +85,7 @@ def stock(tmp_path_factory):
     chair = np.array(chair[chair[:, 1] < 0.15])
     clouds = {
         "room": room,
-        "chair": chair,
+        **dict.fromkeys(("chair", "scan"), chair),
         "statue": chair[:200] / 3,
         **dict.fromkeys(("a", "first", "scans/a"), chair[::2]),
         **dict.fromkeys(("b", "second", "scans/b"), chair[1::2]),
@@ -101,10 +106,13 @@ def stock(tmp_path_factory):
 
     for name in ("furniture/chair/a", "furniture/table/b", "meshes/train/a", "meshes/test/b"):
         box.export(place(f"{name}.ply"))
+    for name in one_for_each_split("{}.ply"):
+        box.export(place(f"MESHES/{name}"))
     for synset in ("03001627", "04256520", "04379243"):
-        for name in min(IDS, key=lot_of), max(IDS, key=lot_of):  # one for each split
+        for name in one_for_each_split("model{}"):
             box.export(place(f"ShapeNetCore.v2/{synset}/{name}/models/model_normalized.obj"))
-    shutil.copy(next(ROOT.glob("src/amodal/cgca/weights/*.safetensors")), place("a.safetensors"))
+    for name in ("a", "trained"):
+        shutil.copy(SHIPPED, place(f"{name}.safetensors"))
     return folder
 
 
@@ -133,7 +141,8 @@ def quick(stock, tmp_path, monkeypatch):
         return read_config(*names, **keywords).changed(SHORT_TRAINING)
 
     def one_update(data, output, budget, *others):
-        return new_run(data, output, replace(budget, steps=1, minutes=None), *others)
+        steps = 0 if budget.steps == 0 else 1
+        return new_run(data, output, replace(budget, steps=steps, minutes=None), *others)
 
     def in_this_process(words):
         assert words[:3] == [sys.executable, "-m", "amodal"]
@@ -218,11 +227,14 @@ def test_a_page_runs(page, quick):
         if block.info == "python":
             lines_before = "\n" * (block.map[0] + 1)  # so that a traceback shows the page's line
             exec(compile(lines_before + block.content, ROOT / page, "exec"), names)
-        elif block.info == "sh":
+        elif block.info == "toml":
+            Path("settings.toml").write_text(block.content)
+            config_file.read_config("settings.toml")
+        elif block.info in ("sh", ""):
             for words in commands(block.content):
                 run_command(words)
         else:
-            assert block.info in NOT_CODE, f"line {block.map[0] + 1}: name the block's language"
+            assert block.info in NOT_CODE, f"line {block.map[0] + 1}: an unknown language"
 
 
 @pytest.mark.parametrize("page", PAGES)
