@@ -1,5 +1,7 @@
 """A post is scanned. Its hidden arm points one way or the other, and never both."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -9,8 +11,8 @@ from amodal.cgca.noise import Noise
 from amodal.training.batches import Batch
 from amodal.training.examples import OCCUPIED
 from amodal.training.nearest import nearness
-from amodal.training.run import first_model
 from amodal.training.settings import TrainingSettings
+from amodal.training.starting import begin
 from amodal.training.trainer import Trainer
 
 SHAPE = (16, 8, 8)
@@ -57,8 +59,8 @@ def batch(count):
 def test_a_tiny_model_learns_both_answers_and_samples_one_at_a_time(config):
     settings = TrainingSettings.model_validate(config)
     trainer, lesson, steps = (
-        Trainer(first_model(settings.model, "none", 0), settings, 0),
-        batch(12),
+        Trainer(begin(settings, "none", None, 0)[0], settings, 0),
+        itertools.repeat(batch(12)),
         500,
     )
     for step in range(steps):

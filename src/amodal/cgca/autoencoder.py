@@ -1,7 +1,7 @@
 """Between surfaces and sparse voxel embeddings.
 
-The decoder gives the vector to the nearest surface. Unlike an unsigned distance it passes
-smoothly through a surface, and unlike a signed one it needs no watertight meshes.
+By default the decoder gives the vector to the nearest surface. Unlike an unsigned distance it
+passes smoothly through a surface, and unlike a signed one it needs no inside.
 """
 
 from dataclasses import dataclass
@@ -15,15 +15,27 @@ from amodal.cgca.settings import AutoencoderSettings
 from amodal.cgca.voxels import Voxels
 from amodal.sparse import Down, Grid, Onto, Submanifold, cube, pack
 
+_FREQUENCY = 3.0
+# The corners of a tetrahedron, in voxels, at which a distance is compared to find its slope.
+_PROBES = 0.05 * torch.tensor([[1.0, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])
+
+
+class _Sine(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return (_FREQUENCY * x).sin()
+
 
 class Perceptron(nn.Module):
     """A residual MLP."""
 
-    def __init__(self, inputs: int, width: int, blocks: int, outputs: int) -> None:
+    def __init__(
+        self, inputs: int, width: int, blocks: int, outputs: int, sine: bool = False
+    ) -> None:
         super().__init__()
+        bend = _Sine() if sine else nn.ReLU()
         self.first = nn.Linear(inputs, width)
         self.blocks = nn.ModuleList(
-            nn.Sequential(nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
+            nn.Sequential(bend, nn.Linear(width, width), bend, nn.Linear(width, width))
             for _ in range(blocks)
         )
         self.last = nn.Linear(width, outputs)
@@ -36,7 +48,11 @@ class Perceptron(nn.Module):
 
 
 class Encoder(nn.Module):
-    """A local PointNet: one latent code from the points of each voxel."""
+    """A local PointNet: one latent code from the points of each voxel.
+
+    Points do not say which side is inside. So for a signed field, the truth's octants have a fifth
+    byte, which is 1 where their centre is inside. A scan's have none.
+    """
 
     def __init__(self, settings: AutoencoderSettings) -> None:
         super().__init__()
@@ -45,10 +61,14 @@ class Encoder(nn.Module):
             nn.Linear(3, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
         )
         self.pooled = Perceptron(width, width, settings.blocks, settings.code)
+        if settings.field == "signed":
+            self.sides = nn.Linear(8, width)
 
     def forward(self, summary: Voxels) -> Voxels:
-        points, present = octants.local_points(summary.values)
+        points, present = octants.local_points(summary.values[..., :4])
         mean = (self.each(points) * present).sum(1) / present.sum(1).clamp(min=1)
+        if summary.values.shape[-1] > 4:
+            mean = mean + self.sides(summary.values[..., 4] - 0.5)
         return Voxels(summary.grid, self.pooled(mean).float())
 
 
@@ -68,6 +88,16 @@ class Field:
 
     def __call__(self, rows: Tensor, within: Tensor) -> Tensor:
         """Vectors, in voxels, at places `within` [0, 1]³ of the cells `rows`."""
+        found = self.values(rows, within)
+        if found.shape[1] == 3:
+            return found
+        probes = _PROBES.to(within.device)
+        with torch.autocast(within.device.type, enabled=False):  # the differences are small
+            slopes = torch.cat([self.values(rows, within + probe) for probe in probes], 1) @ probes
+        return -found * functional.normalize(slopes)
+
+    def values(self, rows: Tensor, within: Tensor) -> Tensor:
+        """What the decoder itself gives: (n, 3) vectors, or (n, 1) distances of at most a voxel."""
         total = _interpolate(self.levels[0], rows, within)
         for finer, level in zip(self.levels, self.levels[1:], strict=False):
             cells = finer.grid.cells[rows]
@@ -100,7 +130,11 @@ class Decoder(nn.Module):
         self.spreads = nn.ModuleList(
             Onto(width, settings.features, cube(-1, 0)) for _ in range(levels)
         )
-        self.head = Perceptron(settings.features, width, settings.blocks, 3)
+        outputs, sine = 3 if settings.field == "vector" else 1, settings.activation == "sine"
+        self.head: nn.Module = Perceptron(settings.features, width, settings.blocks, outputs, sine)
+        if settings.field != "vector":
+            squash = nn.Tanh() if settings.field == "signed" else nn.Sigmoid()
+            self.head = nn.Sequential(self.head, squash)
 
     def forward(self, embedding: Voxels) -> Field:
         grid, levels = embedding.grid, []
@@ -112,3 +146,19 @@ class Decoder(nn.Module):
             features = spread(x, grid, corners).float()
             levels.append(_Level(grid, grid.neighbours(corners, cube(0, 1)), features))
         return Field(levels, self.head)
+
+
+class NoCodes(nn.Module):
+    """The discrete GCA's encoder."""
+
+    def forward(self, summary: Voxels) -> Voxels:
+        return Voxels(summary.grid, torch.empty(len(summary.grid), 0, device=summary.values.device))
+
+
+class Cubes(nn.Module):
+    """The discrete GCA's decoder: all of an occupied cell is surface."""
+
+    def forward(self, embedding: Voxels) -> Field:
+        corners = embedding.grid.keys.new_zeros(len(embedding.grid), 8)
+        level = _Level(embedding.grid, corners, embedding.values.new_zeros(1, 3))
+        return Field([level], nn.Identity())

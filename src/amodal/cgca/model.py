@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from amodal.cgca import octants
-from amodal.cgca.autoencoder import Decoder, Encoder
+from amodal.cgca.autoencoder import Cubes, Decoder, Encoder, NoCodes
 from amodal.cgca.confidence import Calibration
 from amodal.cgca.planner import OCCUPIED, Planner
 from amodal.cgca.settings import ModelSettings
@@ -21,8 +21,9 @@ class Model(nn.Module):
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.encoder = Encoder(settings.autoencoder)
-        self.decoder = Decoder(settings.autoencoder)
+        continuous = settings.autoencoder.code > 0
+        self.encoder = Encoder(settings.autoencoder) if continuous else NoCodes()
+        self.decoder = Decoder(settings.autoencoder) if continuous else Cubes()
         self.transition = Transition(settings)
         self.calibration = Calibration()
         self.planner = Planner(settings.planner) if settings.planner else None

@@ -1,6 +1,6 @@
 """The sizes and schedules of a model. The defaults are those of the shipped one."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -23,7 +23,10 @@ class Settings(BaseModel):
 
 
 class AutoencoderSettings(Settings):
-    code: PositiveInt = 16  # the paper's K
+    code: NonNegativeInt = 16  # the paper's K; 0 is the discrete GCA, whose cells are cubes
+    # What is decoded: the vector to the surface, or one of the paper's two distances.
+    field: Literal["vector", "signed", "unsigned"] = "vector"
+    activation: Literal["relu", "sine"] = "relu"  # of the decoder's MLP
     width: PositiveInt = 32
     blocks: PositiveInt = 1
     levels: PositiveInt = 1  # grids that the decoder interpolates
@@ -58,6 +61,8 @@ class PlannerSettings(UNetSettings):
 
 
 class TransitionSettings(UNetSettings):
+    # The published network has its own sizes, and takes only its inputs' from the first width.
+    network: Literal["light", "published"] = "light"
     widths: tuple[PositiveInt, ...] = Field(default=(32, 64, 96), min_length=1)
     blocks: tuple[PositiveInt, ...] = (1, 1, 2)
     radius: PositiveInt = 2  # of the L1 neighbourhood; a planner's likely cells replace it
@@ -75,7 +80,7 @@ class ChainSettings(Settings):
         default=0.4, ge=0, le=1
     )  # the share of the scheduled α that random states get
     mode_trust: float = Field(default=0.3, ge=0, le=1)  # the α that mode-seeking states get
-    mode_chance: float = Field(default=0.4, gt=0, lt=1)  # mode seeking keeps likelier cells
+    mode_chance: float = Field(default=0.43, gt=0, lt=1)  # mode seeking keeps likelier cells
     sigma_start: PositiveFloat = 0.1
     sigma_decay: float = Field(default=0.01, ge=0)
 
@@ -90,6 +95,8 @@ class ChainSettings(Settings):
 
 class ModelSettings(Settings):
     voxel: PositiveFloat = 0.05  # metres
+    # A model of lone objects, as the paper has them, learns them all at this length in metres.
+    object_side: PositiveFloat | None = None
     autoencoder: AutoencoderSettings = AutoencoderSettings()
     planner: PlannerSettings | None = PlannerSettings()
     transition: TransitionSettings = TransitionSettings()

@@ -1,18 +1,19 @@
 """The transition kernel: a sparse U-Net from one state to the distribution of the next."""
 
-import itertools
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
 from amodal.cgca import octants, planner
-from amodal.cgca.settings import ModelSettings, UNetSettings
+from amodal.cgca.settings import ModelSettings
+from amodal.cgca.unet import LightUNet, PublishedUNet
 from amodal.cgca.voxels import Voxels
-from amodal.sparse import Down, Grid, Onto, Submanifold, Up, ball
+from amodal.sparse import Grid, Onto, ball
 
 # The plan enters as features, and this share of its logit is added to the kernel's own.
 PLAN_SHARE = 0.7
+_UNTRAINED_LOGIT = -4.0  # with no plan to bound it, an untrained chain must not fill all space
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,16 @@ class Transition(nn.Module):
             # Two flags, the scan's code and octants, the space seen empty, and the plan.
             given = 3 + code + octants.FEATURES + (planner.CHANNELS + 1) * bool(settings.planner)
             self.read_given = nn.Linear(given, width)
-        self.unet = _UNet(self.settings)
+        published = self.settings.network == "published"
+        self.unet = PublishedUNet(width) if published else LightUNet(self.settings)
         if not settings.planner:
-            self.spread = Onto(width, width, ball(self.settings.radius))
-        self.head = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1 + code))
+            self.spread = Onto(self.unet.outputs, width, ball(self.settings.radius))
+        first = nn.Linear(self.unet.outputs if settings.planner else width, width)
+        last = nn.Linear(width, 1 + code)
+        if not settings.planner:
+            last.weight.data *= 0.1
+            last.bias.data[0] = _UNTRAINED_LOGIT
+        self.head = nn.Sequential(first, nn.ReLU(), last)
 
     def forward(self, state: Voxels, condition: Condition, infusion: Tensor) -> Proposal:
         """`infusion` is, for each scene, the α with which its state was drawn."""
@@ -70,38 +77,3 @@ class Transition(nn.Module):
         out = self.head(x).float()
         logits = out[:, 0] if condition.prior is None else out[:, 0] + PLAN_SHARE * condition.prior
         return Proposal(grid, logits, out[:, 1:])
-
-
-class _Stage(nn.Module):
-    """Residual blocks. Each starts near the identity, which stands in for normalisation."""
-
-    def __init__(self, width: int, blocks: int) -> None:
-        super().__init__()
-        seconds = [Submanifold(width, width) for _ in range(blocks)]
-        for second in seconds:
-            second.weight.data *= 0.1
-        self.firsts = nn.ModuleList(Submanifold(width, width) for _ in range(blocks))
-        self.seconds = nn.ModuleList(seconds)
-
-    def forward(self, x: Tensor, grid: Grid) -> Tensor:
-        for first, second in zip(self.firsts, self.seconds, strict=True):
-            x = second(first(x, grid, relu=True), grid, add=x, relu=True)
-        return x
-
-
-class _UNet(nn.Module):
-    def __init__(self, settings: UNetSettings) -> None:
-        super().__init__()
-        widths, blocks = settings.widths, settings.blocks
-        steps = list(itertools.pairwise(widths))
-        self.descent = nn.ModuleList(map(_Stage, widths, blocks))
-        self.ascent = nn.ModuleList(map(_Stage, widths[:-1], blocks))
-        self.downs = nn.ModuleList(Down(fine, coarse) for fine, coarse in steps)
-        self.ups = nn.ModuleList(Up(coarse, fine) for fine, coarse in steps)
-
-    def forward(self, x: Tensor, grid: Grid, level: int = 0) -> Tensor:
-        x = self.descent[level](x, grid)
-        if level == len(self.downs):
-            return x
-        coarse = self(self.downs[level](x, grid, relu=True), grid.coarser, level + 1)
-        return self.ascent[level](self.ups[level](coarse, grid, add=x), grid)

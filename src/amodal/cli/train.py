@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,17 +15,31 @@ DEFAULT_MINUTES = 30.0
 
 
 def train(
-    data: Annotated[Path, typer.Argument(help="A folder of meshes, or a data set.")],
+    data: Annotated[Path, typer.Argument(help="A folder of meshes, a data set, or generated.")],
     output: Annotated[Path, option("The model file to write.", "MODEL", "-o", "--output")],
     config: Annotated[
-        str | None, option("laptop (the default), gpu, paper or a TOML file.", "NAME|FILE")
+        list[str] | None,
+        option(
+            "laptop (the default), gpu, paper and so on, or TOML. May be repeated.", "NAME|FILE"
+        ),
     ] = None,
     minutes: Annotated[float | None, option(f"Time to train [{DEFAULT_MINUTES:g}].", "N")] = None,
-    steps: Annotated[int | None, option("Updates to make, in place of a time.", "N")] = None,
+    steps: Annotated[
+        int | None, option("Updates, in place of a time. 0 only calibrates.", "N")
+    ] = None,
     start: Annotated[
         str | None,
         option("A model to go on from, or none. By default the shipped one, if it fits.", "FILE"),
     ] = None,
+    autoencoder: Annotated[
+        str | None, option("Use this model's autoencoder as it is.", "FILE")
+    ] = None,
+    scans: Annotated[
+        Path | None, option("Also learn from these scans, with no truth.", "DIR")
+    ] = None,
+    scan_units: arguments.Units = "auto",
+    scan_up: arguments.Up = "auto",
+    logs: Annotated[Path | None, option("A folder for TensorBoard's logs.", "DIR")] = None,
     resume: Annotated[bool, flag("--resume", "Go on from this model's checkpoint.")] = False,
     units: arguments.DataUnits = "auto",
     up: arguments.DataUp = "auto",
@@ -37,41 +51,57 @@ def train(
     """Train a cGCA model on rooms furnished with your meshes."""
     if minutes is not None and steps is not None:
         raise InputError("give --minutes or --steps, not both")
-    for name, value in {"--minutes": minutes, "--steps": steps}.items():
-        if value is not None and not 0 < value < math.inf:
-            raise InputError(f"{name} must be above zero, not {value}")
-    if seed < 0:
-        raise InputError(f"--seed must not be negative, not {seed}")
-    given = {"units": units, "up": up, "classes": class_names(classes)}
-    given = {name: value for name, value in given.items() if value not in ("auto", ())}
-    if resume and (config or start or given):
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise InputError(f"--minutes must be above zero, not {minutes}")
+    for name, value in {"--seed": seed, "--steps": steps}.items():
+        if value is not None and value < 0:
+            raise InputError(f"{name} must not be negative, not {value}")
+    of_scans = _given(folder=scans and str(scans.absolute()), units=scan_units, up=scan_up)
+    given = _given(units=units, up=up, classes=class_names(classes), scans=of_scans)
+    if resume and (config or start or autoencoder or given):
         raise InputError("--resume takes its settings and weights from the checkpoint")
 
     from amodal.cli.progress import showing_progress
     from amodal.training.checkpoint import Budget
     from amodal.training.config_file import read_config
+    from amodal.training.logs import Logs
     from amodal.training.loop import Report
     from amodal.training.run import Run
+    from amodal.training.validation import Validation
 
-    asked = Budget(steps, minutes) if steps or minutes else None
+    asked = Budget(steps, minutes) if steps is not None or minutes else None
+    log = Logs(logs).add if logs else lambda news: None
     with showing_progress() as progress:
 
         def report(latest: Report) -> None:
             losses = ", ".join(f"{name} {value:.4f}" for name, value in latest.losses.items())
             note(f"step {latest.step} ({latest.spent:.0%}): {losses}")
             progress("Training", latest.spent)
+            log(latest)
+
+        def validated(latest: Validation) -> None:
+            figures = ", ".join(f"{name} {value:.3g}" for name, value in latest.figures.items())
+            note(f"validation at step {latest.step}: {figures}")
+            latest.picture.save(output.with_name(f"{output.name}.preview.png"))
+            log(latest)
 
         progress("Preparing the data", 0)
         if resume:
             run = Run.resumed(data, output, asked, device)
         else:
             budget = asked or Budget(minutes=DEFAULT_MINUTES)
-            settings = read_config(config or "laptop")
-            settings = settings.model_copy(update={"data": settings.data.model_copy(update=given)})
-            run = Run.new(data, output, budget, settings, start, seed, device, overwrite)
-        for cause in run.source.skipped:
+            settings = read_config(*config or ["laptop"], changes={"data": given})
+            run = Run.new(
+                data, output, budget, settings, start, seed, device, overwrite, autoencoder
+            )
+            note("fine-tuning a trained model" if run.trained else "starting from random weights")
+        for cause in (*run.source.skipped, *(run.scans.skipped if run.scans else ())):
             note(f"skipped {cause}")
         progress("Training", 0)
-        run.train(report)
+        run.train(report, validated)
         run.finish(lambda share: progress("Calibrating", share))
     say(f"Wrote {output} after {run.trainer.step} steps.")
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value and value != "auto"}

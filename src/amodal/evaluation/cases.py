@@ -14,6 +14,7 @@ VOXEL = 0.05  # metres
 BALLS = 20
 SHELL_RATE = 0.8
 OBJECT_POINTS = 50_000  # on a whole object, so that the ball holds enough to choose from
+SCAN_POINTS = 1024
 
 
 @dataclass(frozen=True)
@@ -54,14 +55,22 @@ def room_case(
     return Case(scan + rng.normal(0, 0.01, scan.shape), truth, _at_density(truth, 875))
 
 
-def object_case(piece: Piece, rng: np.random.Generator) -> Case:
-    """With the object scaled to [-1, 1]³: 1,024 points within 0.5 of a point on it."""
+def object_case(piece: Piece, rng: np.random.Generator, points: int = SCAN_POINTS) -> Case:
+    """With the object scaled to [-1, 1]³: points within 0.5 of a point on it."""
     bounds = piece.bounds
     unit = float(np.ptp(bounds, axis=0).max() / 2)
     finer = max(1.0, (OBJECT_POINTS / len(piece.faces)) ** 0.5)
     dense = exterior(piece.triangles * finer, rng).points / finer
+    scan = dense[object_scan(dense, unit, rng, points)]
+    return Case(scan, dense, 2048, unit, unit / 32, (*bounds.mean(axis=0),))
+
+
+def object_scan(
+    dense: np.ndarray, unit: float, rng: np.random.Generator, points: int = SCAN_POINTS
+) -> np.ndarray:
+    """The rows of `dense` that are scanned."""
     near = np.linalg.norm(dense - rng.choice(dense), axis=1) < unit / 2
-    return Case(some(dense[near], 1024, rng), dense, 2048, unit, unit / 32, (*bounds.mean(axis=0),))
+    return some(np.flatnonzero(near), points, rng)
 
 
 def real_case(scan: Truth, rng: np.random.Generator) -> Case:

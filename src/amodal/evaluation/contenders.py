@@ -28,6 +28,8 @@ class Attempt:
     samples: int
     seed: int
     chain: Mapping[str, int]
+    side: float | None = None
+    """The length of a lone object, which the paper's models of objects are told."""
 
 
 @dataclass(frozen=True)
@@ -50,16 +52,19 @@ class Method:
 
     def complete(self, attempt: Attempt) -> list[Shape]:
         """The best guess, then the samples."""
+        model, scale = self.model(attempt.chain), 1.0
+        if model and model.settings.object_side and attempt.side:
+            scale = model.settings.object_side / attempt.side
         result = complete(
             attempt.scan,
             self.method,
             attempt.samples,
             attempt.seed,
-            units="m",
+            units=scale,
             up="+z",
-            model=self.model(attempt.chain),
+            model=model,
             device=self.device,
-            tolerance=TOLERANCE,
+            tolerance=TOLERANCE * scale,
         )
         return [Shape(s.vertices, s.faces, s.confidence) for s in (result.best, *result.samples)]
 

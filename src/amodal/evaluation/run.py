@@ -52,7 +52,8 @@ def evaluate(
 def _row(protocol: Protocol, condition: Condition, contender: Method | Folder, seed: int) -> Row:
     tally, failures = Tally(protocol.objects), {}
     for name, case in protocol.named_cases(condition):
-        attempt = Attempt(name, case.scan, protocol.samples, seed, condition.chain)
+        side = 2 * case.unit if protocol.objects else None
+        attempt = Attempt(name, case.scan, protocol.samples, seed, condition.chain, side)
         if isinstance(contender, Folder):
             tally.add(name, case, contender.complete(attempt), seed)
             continue

@@ -11,10 +11,11 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from amodal.cgca.voxels import Voxels
-from amodal.scenes import Source
 from amodal.sparse import pack
 from amodal.training.examples import SEEN_EMPTY, Example, make_example
-from amodal.training.settings import DataSettings
+from amodal.training.scans import Scans
+from amodal.training.settings import TrainingSettings
+from amodal.training.sources import Scenes
 
 
 class Batch(NamedTuple):
@@ -25,7 +26,7 @@ class Batch(NamedTuple):
     scan_octants: Tensor
     truth_cells: Tensor
     truth_octants: Tensor
-    queries: Tensor  # (n, 7): the window, a place and its vector to the surface
+    queries: Tensor  # the window, then the columns of an example's
 
     def scan(self) -> Voxels:
         return _voxels(self.scan_cells, self.scan_octants)
@@ -75,19 +76,19 @@ class Window:
 
     def voxels(self, cells: np.ndarray, octants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows, cells = self._place(cells, last=1)
-        blocks = octants[rows].reshape(-1, 2, 2, 2, 4)
+        blocks = octants[rows].reshape(-1, 2, 2, 2, octants.shape[2])
         for axis in self.mirrors:
             blocks = np.flip(blocks, axis + 1)
             blocks[..., axis + 1] ^= 255
         if self.swapped:
-            blocks = blocks.swapaxes(1, 2)[..., [0, 2, 1, 3]]
-        return cells.astype(np.int16), blocks.reshape(-1, 8, 4)
+            blocks = blocks.swapaxes(1, 2)[..., [0, 2, 1, *range(3, octants.shape[2])]]
+        return cells.astype(np.int16), blocks.reshape(-1, *octants.shape[1:])
 
     def queries(self, queries: np.ndarray) -> np.ndarray:
         rows, places = self._place(queries[:, :3], last=0)
         vectors = queries[rows, 3:]
         vectors[:, self.mirrors] *= -1
-        return np.hstack([places, vectors[:, self.order]], dtype=np.float32)
+        return np.hstack([places, vectors[:, self.order], vectors[:, 3:]], dtype=np.float32)
 
     def _place(self, places: np.ndarray, last: int) -> tuple[np.ndarray, np.ndarray]:
         inside = np.ones(len(places), bool)
@@ -105,8 +106,11 @@ class Window:
 class _Batches(Dataset[Batch]):
     """Batch i depends only on the seed and the settings, so a resumed run sees the same ones."""
 
-    def __init__(self, source: Source, settings: DataSettings, voxel: float, seed: int) -> None:
-        self.source, self.settings, self.voxel, self.seed = source, settings, voxel, seed
+    def __init__(
+        self, source: Scenes, scans: Scans | None, settings: TrainingSettings, seed: int
+    ) -> None:
+        self.source, self.scans, self.seed = source, scans, seed
+        self.settings, self.model = settings.data, settings.model
         self.made: tuple[int, list[Example]] = (-1, [])
 
     def __getitem__(self, index: int) -> Batch:
@@ -117,6 +121,7 @@ class _Batches(Dataset[Batch]):
         shape = settings.windows[(turn // settings.echo + worker) % len(settings.windows)]
         count = max(1, settings.batch_voxels // math.prod(shape))
         chained = max(1, settings.chain_voxels // math.prod(shape))
+        count = max(count, chained + 1) if self.scans else count
         if self.made[0] != lesson:
             rng = np.random.default_rng([self.seed, 0, lesson])
             self.made = lesson, [self._example(rng, n < chained) for n in range(count)]
@@ -125,9 +130,13 @@ class _Batches(Dataset[Batch]):
         )
 
     def _example(self, rng: np.random.Generator, chained: bool) -> Example:
+        voxel, signed = self.model.voxel, self.model.autoencoder.field == "signed"
         while True:
-            scene = self.source.draw(rng, self.settings.scenes)
-            example = make_example(scene, self.voxel, rng, chained)
+            if self.scans and not chained:
+                example = self.scans.example(voxel, self.settings.scenes, rng)
+            else:
+                scene = self.source.draw(rng, self.settings.scenes)
+                example = make_example(scene, voxel, rng, chained, signed)
             if len(example.sights):
                 return example
 
@@ -160,20 +169,20 @@ def _numbered(parts: list[np.ndarray]) -> np.ndarray:
 
 
 def stream(
-    source: Source,
-    settings: DataSettings,
-    voxel: float,
+    source: Scenes,
+    scans: Scans | None,
+    settings: TrainingSettings,
     seed: int,
     start: int,
     device: torch.device,
 ) -> Iterator[Batch]:
     """Batches from number `start` on, without end, on the device."""
     loader = DataLoader(
-        _Batches(source, settings, voxel, seed),
+        _Batches(source, scans, settings, seed),
         batch_size=None,
         sampler=range(start, 2**62),
-        num_workers=settings.workers,
-        prefetch_factor=3 * settings.echo if settings.workers else None,
+        num_workers=settings.data.workers,
+        prefetch_factor=3 * settings.data.echo if settings.data.workers else None,
         pin_memory=device.type == "cuda",
     )
     return (

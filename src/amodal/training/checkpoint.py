@@ -29,7 +29,7 @@ class Budget:
 
     def spent(self, step: int) -> float:
         if self.steps is not None:
-            return step / self.steps
+            return step / self.steps if self.steps else 1.0
         assert self.minutes is not None
         return self.seconds_used / (60 * self.minutes)
 
@@ -47,6 +47,7 @@ def save_checkpoint(trainer: Trainer, budget: Budget, path: Path) -> None:
         for name, value in members.items()
     }
     run = {"seed": trainer.seed, "step": trainer.step, "budget": asdict(budget)}
+    run["unfed"] = trainer.unfed
     header = {"settings": trainer.settings.model_dump_json(), "run": json.dumps(run)}
     write_tensors(path, "checkpoint", tensors, header)
 
@@ -61,7 +62,7 @@ def load_checkpoint(path: Path, device: torch.device) -> tuple[Trainer, Budget]:
         settings = TrainingSettings.model_validate_json(header["settings"])
         run = json.loads(header["run"])
         trainer = Trainer(Model(settings.model).to(device), settings, run["seed"])
-        trainer.step = run["step"]
+        trainer.step, trainer.unfed = run["step"], run.get("unfed", 0)
         trainer.model.load_state_dict(groups["model"])
         for number, optimiser in enumerate(trainer.optimisers):
             state = _numbered(groups, f"optimiser/{number}/")

@@ -9,15 +9,18 @@ from amodal.cgca import octants
 from amodal.scan.free_space import seen_empty
 from amodal.scenes import Scene
 from amodal.training.nearest import nearness, surface_vectors
+from amodal.training.sides import inside
 
 # The bits of a voxel's label. The lowest two count the NEAR_DISTANCES that reach a surface.
 NEARNESS, OCCUPIED, SOLID, SEEN_EMPTY = 3, 4, 8, 16
+UNKNOWN, SIDE_UNKNOWN = 32, 64  # with no truth: nothing can be said of it; SOLID cannot
 
 # A surface on the border of two voxels occupies both, or a model might choose neither.
 _MARGIN = 0.1
 _PADDING, _LEAST_SIDE = 5, 56
 _LEAST_AIR = 16_000  # voxels; smaller enclosed spaces are the insides of furniture
 _QUERIES = 10_000
+_OCTANT_CENTRES = np.indices((2, 2, 2)).reshape(3, 8).T / 2 + 0.25
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,16 @@ class Example:
     labels: np.ndarray  # (x, y, z) uint8
     scan: tuple[np.ndarray, np.ndarray]  # cells and octants
     truth: tuple[np.ndarray, np.ndarray]
-    queries: np.ndarray  # (n, 6): a place near the surface, and the vector to the surface
+    # A place near the surface, the vector to the surface and, for a signed field, its sign.
+    queries: np.ndarray
     sights: np.ndarray  # (n, 3) places worth a window: scanned furniture, where there is any
     bounds: np.ndarray  # (2, 3) the lowest and highest true cell
+    corner: np.ndarray  # in metres
 
 
-def make_example(scene: Scene, voxel: float, rng: np.random.Generator, chained: bool) -> Example:
+def make_example(
+    scene: Scene, voxel: float, rng: np.random.Generator, chained: bool, signed: bool = False
+) -> Example:
     """Voxelise a scene. Only `chained` examples, which start chains, get queries."""
     low, high = _bounds(scene.points)
     sides = np.maximum(np.ceil((high - low) / voxel) + 2 * _PADDING, _LEAST_SIDE).astype(int)
@@ -63,12 +70,19 @@ def make_example(scene: Scene, voxel: float, rng: np.random.Generator, chained: 
         triangles = (scene.triangles - corner) * scale
         vectors = surface_vectors(places, seeds, points, scene.faces, triangles, shape)
         queries = np.hstack([places, vectors])
+        if signed:
+            queries = np.c_[queries, 1 - 2 * inside(scene, corner + voxel * places)]
+            centres = (truth[0][:, None] + _OCTANT_CENTRES).reshape(-1, 3)
+            sides_of_octants = inside(scene, corner + voxel * centres).reshape(-1, 8, 1)
+            truth = truth[0], np.concatenate([truth[1], sides_of_octants], axis=2)
 
     cells, summary = octants.voxelise(scan, shape)
     pieces = octants.occupancy(points[furniture[::4]], shape, 0.0)
     sights = cells[pieces[tuple(cells.T)]]
     sights = sights if len(sights) else cells
-    return Example(labels, (cells, summary), truth, queries, sights, np.array(_bounds(truth[0])))
+    return Example(
+        labels, (cells, summary), truth, queries, sights, np.array(_bounds(truth[0])), corner
+    )
 
 
 def _bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

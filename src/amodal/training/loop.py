@@ -1,6 +1,5 @@
 """A training run: updates until the budget is spent, with reports and checkpoints on the way."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -29,14 +28,17 @@ def run(
     budget: Budget,
     checkpoint: Path,
     report: Callable[[Report], None],
+    milestone: Callable[[], None],
+    clock: Callable[[], float],
 ) -> None:
-    """Train in place. `batches` must start at the trainer's step."""
+    """Train in place, on the batches that are yet to come. Milestones cost the budget nothing."""
+    times = trainer.settings.validation.times
     recent: dict[str, list[Tensor]] = defaultdict(list)
-    reported = saved = last = time.monotonic()
+    reported = saved = last = clock()
     while (spent := budget.spent(trainer.step)) < 1:
-        for name, loss in trainer.update(next(batches), spent).items():
+        for name, loss in trainer.update(batches, spent).items():
             recent[name].append(loss)
-        now = time.monotonic()
+        now = clock()
         budget.seconds_used, last = budget.seconds_used + now - last, now
         if now - reported > _REPORT_SECONDS or budget.spent(trainer.step) >= 1:
             means = {name: torch.stack(losses).mean() for name, losses in recent.items()}
@@ -50,3 +52,6 @@ def run(
             if now - saved > _CHECKPOINT_SECONDS:
                 save_checkpoint(trainer, budget, checkpoint)
                 saved = now
+        if int(times * min(budget.spent(trainer.step), 1)) > int(times * spent):
+            milestone()
+            last = clock()

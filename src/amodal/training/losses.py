@@ -20,7 +20,7 @@ _PLAN_SCALE = 10.0  # most voxels are plainly empty, which makes the mean small
 
 
 def plan_loss(plan: Tensor, labels: Tensor, in_reach: Tensor) -> Tensor:
-    """Cross-entropy of every channel of the plan, over the voxels in reach."""
+    """Cross-entropy of every channel of the plan, over the voxels in reach that are known."""
     truth = torch.empty_like(plan)
     occupied = labels & examples.OCCUPIED > 0
     truth[..., planner.OCCUPIED] = occupied
@@ -31,18 +31,27 @@ def plan_loss(plan: Tensor, labels: Tensor, in_reach: Tensor) -> Tensor:
     weights[planner.OCCUPIED].fill_(1.0)
     weights[planner.SOLID].fill_(0.1)
     errors = binary_cross_entropy_with_logits(plan, truth, weights, reduction="none")
-    return _PLAN_SCALE * (errors * in_reach[..., None]).mean()
+    judged = (in_reach & (labels & examples.UNKNOWN == 0))[..., None].repeat(
+        1, 1, 1, 1, len(weights)
+    )
+    judged[..., planner.SOLID] &= labels & examples.SIDE_UNKNOWN == 0
+    return _PLAN_SCALE * (errors * judged).mean()
 
 
 def surface_error(model: Model, embedding: Voxels, queries: Tensor) -> Tensor:
-    """Mean error, in voxels, of the decoded vectors at those queries that the embedding covers."""
+    """Mean error, in voxels, of the decoded field at those queries that the embedding covers."""
     if not len(embedding.grid) or not len(queries):
         return queries.new_zeros(())
     cells = queries[:, 1:4].floor()
     rows = embedding.grid.find(pack(cells.long(), queries[:, 0].long()))
     covered = rows >= 0
-    vectors = model.decoder(embedding)(rows.clamp(min=0), queries[:, 1:4] - cells)
-    errors = ((vectors - queries[:, 4:]).square().sum(1) + 1e-6).sqrt()
+    found = model.decoder(embedding).values(rows.clamp(min=0), queries[:, 1:4] - cells)
+    truth, field = queries[:, 4:7], model.settings.autoencoder.field
+    if field != "vector":
+        truth = truth.norm(dim=1, keepdim=True).clamp(max=1)
+    if field == "signed":
+        truth = truth * queries[:, 7:]
+    errors = ((found - truth).square().sum(1) + 1e-6).sqrt()
     return (errors * covered).sum() / covered.sum().clamp(min=1)
 
 
@@ -68,7 +77,7 @@ def transition_losses(
         rate = torch.ones_like(proposal.logits)
     occupancy, code = divergence(proposal, target, rate, schedule.sigma(cohort.step))
     losses = {"occupancy": occupancy.mean(), "code": loss.code_weight * code.mean()}
-    if loss.decoding_weight:
+    if loss.decoding_weight and settings.model.autoencoder.code:
         likely = chain.mode(proposal, _DECODED_CHANCE)
         losses["surface"] = loss.decoding_weight * surface_error(model, likely, cohort.queries)
     return losses

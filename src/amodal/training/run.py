@@ -1,33 +1,39 @@
 """From a folder of data to a model file."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from amodal.cgca.device import choose_device
-from amodal.cgca.model import Model
-from amodal.cgca.model_file import load_model, save_model, shipped_model
-from amodal.cgca.settings import ModelSettings
+from amodal.cgca.model_file import save_model
 from amodal.errors import InputError
-from amodal.scenes import Scene, Source, Split, layout_of, open_data
+from amodal.scenes import Scene
 from amodal.training import batches, loop
 from amodal.training.calibration import calibrate
 from amodal.training.checkpoint import Budget, load_checkpoint, save_checkpoint
-from amodal.training.settings import DataSettings, TrainingSettings
+from amodal.training.scans import Scans
+from amodal.training.settings import TrainingSettings
+from amodal.training.sources import Scenes, is_generated, open_source
+from amodal.training.starting import begin
 from amodal.training.trainer import Trainer
+from amodal.training.validation import Validation, validate
 
 
 @dataclass(frozen=True)
 class Run:
     trainer: Trainer
     budget: Budget
-    source: Source
+    source: Scenes
+    scans: Scans | None
     data: Path
     output: Path
+    trained: bool  # it does not start from random weights
 
     @staticmethod
     def new(
@@ -39,83 +45,90 @@ class Run:
         seed: int = 0,
         device: str = "auto",
         overwrite: bool = False,
+        autoencoder: str | None = None,
     ) -> "Run":
-        """`start` is a model file or "none". By default it is the shipped model, if that fits."""
+        """`start` is a model file or "none". By default it is the shipped model, if that fits.
+
+        `autoencoder` is a model file whose autoencoder is taken, and left as it is.
+        """
         _check_output(output, overwrite)
-        place, model = choose_device(device), first_model(settings.model, start, seed)
-        source = open_source(data, settings.data, seed)  # it forks, so it comes before CUDA starts
-        return Run(Trainer(model.to(place), settings, seed), budget, source, data, output)
+        place = choose_device(device)
+        model, settings, trained = begin(settings, start, autoencoder, seed)
+        if budget.steps == 0 and not trained:
+            raise InputError("--steps 0 only calibrates, so it needs a trained model as --start")
+        sources = _open(data, settings, seed)  # it forks, so it comes before CUDA starts
+        trainer = Trainer(model.to(place), settings, seed)
+        return Run(trainer, budget, *sources, data, output, trained)
 
     @staticmethod
     def resumed(data: Path, output: Path, budget: Budget | None, device: str = "auto") -> "Run":
         """Go on from the checkpoint. A new budget counts what has been spent already."""
         trainer, old = load_checkpoint(_checkpoint_of(output), choose_device(device))
         budget = replace(budget or old, seconds_used=old.seconds_used)
-        source = open_source(data, trainer.settings.data, trainer.seed)
-        return Run(trainer, budget, source, data, output)
+        sources = _open(data, trainer.settings, trainer.seed)
+        return Run(trainer, budget, *sources, data, output, trained=trainer.step > 0)
 
-    def train(self, report: Callable[[loop.Report], None]) -> None:
+    def train(
+        self,
+        report: Callable[[loop.Report], None],
+        validated: Callable[[Validation], None] | None = None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         """Spend the budget, and leave a checkpoint to go on from."""
         trainer, checkpoint = self.trainer, _checkpoint_of(self.output)
+        if self.budget.spent(trainer.step) >= 1:
+            return
         settings, device = trainer.settings, next(trainer.model.parameters()).device
-        stream = batches.stream(
-            self.source, settings.data, settings.model.voxel, trainer.seed, trainer.step, device
-        )
-        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-            loop.run(trainer, stream, self.budget, checkpoint, report)
         save_checkpoint(trainer, self.budget, checkpoint)
+        first = trainer.step - trainer.unfed
+        stream = batches.stream(self.source, self.scans, settings, trainer.seed, first, device)
+
+        def milestone() -> None:
+            if validated and settings.validation.scenes:
+                # Scans come in every size, and tuning for each would take longer than they do.
+                with torch.backends.cudnn.flags(enabled=True, benchmark=False):
+                    validated(self.validate())
+
+        if self.trained:
+            milestone()
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+            loop.run(trainer, stream, self.budget, checkpoint, report, milestone, clock)
+        save_checkpoint(trainer, self.budget, checkpoint)
+
+    def validate(self) -> Validation:
+        trainer, settings = self.trainer, self.trainer.settings
+        rng = np.random.default_rng([trainer.seed, 4])
+        count, kinds = settings.validation.scenes, settings.data.scenes
+        scenes = [self._kept_back.draw(rng, kinds) for _ in range(count)]
+        return validate(trainer.model, scenes, trainer.step, settings.trains == "autoencoder")
 
     def finish(self, progress: Callable[[float], None] = lambda share: None) -> None:
         """Fit the confidence on new scenes, of held-out meshes if any are, and write the model."""
-        settings, seed = self.trainer.settings.data, self.trainer.seed
-        source, rng = self.source, np.random.default_rng([seed, 3])
-        if settings.held_out and settings.calibration_scenes:
-            few = settings.model_copy(
-                update={"generated_pieces": min(settings.generated_pieces, 300)}
-            )
-            source = open_source(self.data, few, int(rng.integers(2**31)), "test")
+        settings, rng = self.trainer.settings.data, np.random.default_rng([self.trainer.seed, 3])
 
         def scenes() -> Iterator[Scene]:
             for index in range(settings.calibration_scenes):
                 progress(index / settings.calibration_scenes)
-                yield source.draw(rng, settings.scenes)
+                yield self._kept_back.draw(rng, settings.scenes)
 
-        calibrate(self.trainer.model, scenes(), rng)
+        if self.trainer.settings.trains != "autoencoder":
+            calibrate(self.trainer.model, scenes(), rng)
         save_model(self.trainer.model, self.output)
 
-
-def first_model(settings: ModelSettings, start: str | None, seed: int) -> Model:
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        model = Model(settings)
-    if start == "none":
-        return model
-    earlier = shipped_model() if start is None else load_model(start)
-    if earlier.settings.voxel == settings.voxel and _sizes(earlier) == _sizes(model):
-        model.load_state_dict(earlier.state_dict())
-    elif start is not None:
-        raise InputError(f"{start}: its sizes are not those of the settings")
-    return model
+    @cached_property
+    def _kept_back(self) -> Scenes:
+        settings = self.trainer.settings
+        if not settings.data.held_out and not is_generated(self.data):
+            return self.source
+        pieces = min(settings.data.generated_pieces, 300)
+        few = settings.changed({"data": {"generated_pieces": pieces}})
+        seed = int(np.random.default_rng([self.trainer.seed, 3]).integers(2**31))
+        return open_source(self.data, few, seed, "test")
 
 
-def _sizes(model: Model) -> dict[str, torch.Size]:
-    return {name: value.shape for name, value in model.state_dict().items()}
-
-
-def open_source(data: Path, settings: DataSettings, seed: int, split: Split = "train") -> Source:
-    """The scenes to learn from, or for "test" those that are kept back."""
-    if layout_of(data)[0] == "ScanNet":
-        raise InputError(f"{data}: ScanNet has no true surfaces to learn from")
-    return open_data(
-        data,
-        split,
-        units=settings.units,
-        up=settings.up,
-        classes=settings.classes,
-        held_out=settings.held_out,
-        generated=settings.generated_pieces,
-        seed=seed,
-    )
+def _open(data: Path, settings: TrainingSettings, seed: int) -> tuple[Scenes, Scans | None]:
+    scans = Scans.open(settings.data.scans) if settings.data.scans.folder else None
+    return open_source(data, settings, seed), scans
 
 
 def _checkpoint_of(output: Path) -> Path:

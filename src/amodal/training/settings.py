@@ -1,6 +1,7 @@
 """How a model is trained. The defaults suit a laptop."""
 
-from typing import Literal, Self
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -17,8 +18,17 @@ from amodal.scenes import SceneSettings
 Shape = tuple[PositiveInt, PositiveInt, PositiveInt]
 
 
+class ScanSettings(Settings):
+    """Scans with no truth. They fill the part of each batch that starts no chains."""
+
+    folder: str = ""
+    units: str | float = "auto"
+    up: str = "auto"
+
+
 class DataSettings(Settings):
     scenes: SceneSettings = SceneSettings()
+    scans: ScanSettings = ScanSettings()
     units: str | float = "auto"  # of the data; "auto" is its layout's convention
     up: str = "auto"
     classes: tuple[str, ...] = ()
@@ -50,6 +60,7 @@ class LossSettings(Settings):
 
 class BufferSettings(Settings):
     cohorts: PositiveInt = 6  # batches of running chains
+    cells: PositiveInt | None = None  # a cohort takes no more chains than hold this many true cells
     every: PositiveInt = 1  # updates of the planner for each step of a cohort
     coverage: float = Field(default=0.95, gt=0, le=1)
     linger: NonNegativeInt = 10  # steps that a chain runs on after it reaches that coverage
@@ -59,6 +70,8 @@ class BufferSettings(Settings):
 class OptimiserSettings(Settings):
     adam_rate: PositiveFloat = 2e-3
     muon_rate: NonNegativeFloat = 1e-3  # for the large matrices; 0 leaves them to Adam too
+    # The share of both rates with which a trained model goes on. Small batches undo it at more.
+    fine_tuning: PositiveFloat = 0.02
     weight_decay: NonNegativeFloat = 0.05  # Muon's
     clip: PositiveFloat = 0.5
     warm_up: float = Field(default=0.02, ge=0, le=1)  # shares of the budget
@@ -68,12 +81,31 @@ class OptimiserSettings(Settings):
     )  # an untrained plan calls every cell likely
 
 
+class ValidationSettings(Settings):
+    scenes: NonNegativeInt = 4
+    times: PositiveInt = 4  # in a run, evenly spaced
+
+
 class TrainingSettings(Settings):
+    trains: Literal["all", "autoencoder", "transition"] = "all"  # the last includes the planner
     model: ModelSettings = ModelSettings()
     data: DataSettings = DataSettings()
     loss: LossSettings = LossSettings()
     buffer: BufferSettings = BufferSettings()
     optimiser: OptimiserSettings = OptimiserSettings()
+    validation: ValidationSettings = ValidationSettings()
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """These settings with some replaced, table by table."""
+        return self.model_validate(merged(self.model_dump(), changes))
+
+    @model_validator(mode="after")
+    def _there_is_something_to_train(self) -> Self:
+        if self.trains == "autoencoder" and not self.model.autoencoder.code:
+            raise ValueError("the discrete GCA has no autoencoder to train")
+        if self.data.scans.folder and (not self.model.planner or self.trains == "autoencoder"):
+            raise ValueError("scans with no truth teach the planner, and these settings train none")
+        return self
 
     @model_validator(mode="after")
     def _windows_fit_the_planner(self) -> Self:
@@ -81,3 +113,11 @@ class TrainingSettings(Settings):
         if any(side % stride for window in self.data.windows for side in window):
             raise ValueError(f"the sides of data.windows must be multiples of {stride}")
         return self
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    both = dict(base)
+    for key, value in changes.items():
+        tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        both[key] = merged(base[key], value) if tables else value
+    return both
