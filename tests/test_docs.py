@@ -55,6 +55,7 @@ SHORT_TRAINING = {
         "workers": 0,
         "scenes": {"holes": 0, "sweeps": 0, "frames": 0, "whole": 0, "object": 1},
     },
+    "model": {"transition": {"network": "light"}, "chain": {"steps": 1, "mode_steps": 1}},
     "validation": {"scenes": 0},
 }
 
@@ -111,6 +112,7 @@ def stock(tmp_path_factory):
     for synset in ("03001627", "04256520", "04379243"):
         for name in one_for_each_split("model{}"):
             box.export(place(f"ShapeNetCore.v2/{synset}/{name}/models/model_normalized.obj"))
+    trimesh.PointCloud(room).export(place("SCANS/room.ply"))
     for name in ("a", "trained"):
         shutil.copy(SHIPPED, place(f"{name}.safetensors"))
     return folder
@@ -121,7 +123,7 @@ def quick(stock, tmp_path, monkeypatch):
     """In a copy of the stock, with one sample, one small case, one update and no waiting."""
     monkeypatch.chdir(shutil.copytree(stock, tmp_path / "work"))
     job_of, protocol_of, build = Job.of, protocols.protocol_of, Library.build
-    read_config, new_run = config_file.read_config, Run.new
+    read_config, new_run, finish = config_file.read_config, Run.new, Run.finish
 
     def one_sample(scan, settings):
         return job_of(scan, replace(settings, samples=min(settings.samples, 1)))
@@ -144,6 +146,12 @@ def quick(stock, tmp_path, monkeypatch):
         steps = 0 if budget.steps == 0 else 1
         return new_run(data, output, replace(budget, steps=steps, minutes=None), *others)
 
+    def as_if_trained(run, *arguments):
+        finish(run, *arguments)
+        amodal.load_model(run.output)
+        if not run.trained and run.trainer.settings.trains != "autoencoder":
+            shutil.copy(SHIPPED, run.output)  # after one update from scratch it would find nothing
+
     def in_this_process(words):
         assert words[:3] == [sys.executable, "-m", "amodal"]
         run_amodal(*words[3:])
@@ -155,6 +163,7 @@ def quick(stock, tmp_path, monkeypatch):
     monkeypatch.setattr(Library, "build", few_pieces)
     monkeypatch.setattr(config_file, "read_config", small_batches)
     monkeypatch.setattr(Run, "new", one_update)
+    monkeypatch.setattr(Run, "finish", as_if_trained)
     monkeypatch.setattr(Viewer, "wait", Viewer.close)
     monkeypatch.setattr("amodal.view.server.FIRST_PORT", 0)
     monkeypatch.setattr(subprocess, "call", in_this_process)
