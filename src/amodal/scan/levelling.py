@@ -13,6 +13,7 @@ from amodal.scan.orientation import check_normals
 from amodal.scan.passes import transform
 from amodal.scan.priors import find_prior
 from amodal.scan.scan import Scan, select
+from amodal.scan.terraces import smooth_terraces
 from amodal.scan.thinning import thin
 from amodal.scan.units import Unit, check_not_degrees, check_size, choose_unit
 from amodal.scan.up import Upward, find_up
@@ -32,6 +33,7 @@ def level(
     unit, given, box = choose_unit(units, scan.source), parse_up(up), parse_region(region)
     try:
         with np.errstate(over="ignore", invalid="ignore"):  # from strays near the largest float
+            scan = smooth_terraces(scan, unit.metres)
             if scan.faces is not None:  # in the wrong units, millions of samples would be drawn
                 _levelled(scan, clean(scan, unit.metres, box, ROUGH), unit, Upward(Z, "option"))
             cleaned = clean(scan, unit.metres, box)
