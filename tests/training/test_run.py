@@ -42,6 +42,7 @@ cohorts = 2
 scenes = 1
 times = 1
 """
+QUICK = SMALL[SMALL.index("[data]") :].replace("16", "32")  # for the shipped sizes
 PLANNERS = {
     "planned": "[model.planner]\nwidths = [4]\nblocks = [1]",
     "plain": "[model]\nplanner = false",
@@ -101,6 +102,7 @@ def test_an_existing_model_is_not_replaced_unasked(tmp_path, meshes):
         ("[model.chain]\nsteps = 0", "model.chain.steps: Input should be greater than 0"),
         ("[model.planner]\nwidths = [8]", "one entry for each level"),
         ("[data]\nwindows = [[20, 16, 16]]", "multiples of 8"),
+        ("[data]\nwindows = [[32, 32, 16]]", "at least 32"),
         ("steps 3", "not readable as TOML"),
     ],
 )
@@ -141,9 +143,7 @@ def test_a_process_killed_at_a_random_moment_resumes_to_the_same_weights(tmp_pat
 
 def test_three_meshes_fine_tune_the_shipped_model_which_then_completes(tmp_path, meshes, capsys):
     events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
-    quick = settings_file(
-        tmp_path, SMALL[SMALL.index("[data]") :] + "[optimiser]\nfine_tuning = 1"
-    )
+    quick = settings_file(tmp_path, QUICK + "[optimiser]\nfine_tuning = 1")
     mine, logs, scan = tmp_path / "mine.safetensors", tmp_path / "logs", meshes / "0.ply"
     assert (
         amodal("train", meshes, "-o", mine, "--minutes", 0.01, "--config", quick, "--logs", logs)
@@ -161,7 +161,7 @@ def test_three_meshes_fine_tune_the_shipped_model_which_then_completes(tmp_path,
 
 
 def test_no_steps_only_calibrate(tmp_path, meshes, capsys):
-    quick = settings_file(tmp_path, SMALL[SMALL.index("[data]") :])
+    quick = settings_file(tmp_path, QUICK)
     command = ["train", meshes, "-o", tmp_path / "mine", "--config", quick, "--steps", 0]
     assert amodal(*command, "--start", "none") == 2
     assert "needs a trained model" in capsys.readouterr().err

@@ -42,7 +42,8 @@ def run(
         budget.seconds_used, last = budget.seconds_used + now - last, now
         if now - reported > _REPORT_SECONDS or budget.spent(trainer.step) >= 1:
             means = {name: torch.stack(losses).mean() for name, losses in recent.items()}
-            if not all(mean.isfinite() for mean in means.values()):
+            sums = [*means.values(), *(weight.sum() for weight in trainer.model.parameters())]
+            if not torch.stack(sums).isfinite().all():
                 raise RuntimeError(f"training diverged by step {trainer.step}: lower the rates")
             report(
                 Report(trainer.step, spent, {name: float(means[name]) for name in sorted(means)})

@@ -1,0 +1,145 @@
+"""The paper's models, and learning with no truth."""
+
+import itertools
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+import trimesh
+
+import amodal
+from amodal.cgca import chain, save_model
+from amodal.cgca.autoencoder import Field
+from amodal.cgca.noise import Noise
+from amodal.scenes import SceneSettings
+from amodal.scenes.pieces import cover, exterior
+from amodal.scenes.scanners import Returns
+from amodal.scenes.scene import assemble
+from amodal.scenes.space import EVERYWHERE, Prism, Space
+from amodal.sparse import cube
+from amodal.training import examples
+from amodal.training.batches import cut_batch
+from amodal.training.config_file import read_config
+from amodal.training.losses import plan_loss
+from amodal.training.scans import Scans
+from amodal.training.settings import ScanSettings
+from amodal.training.sides import inside
+from amodal.training.starting import begin
+from amodal.training.trainer import Trainer
+from amodal.training.validation import validate
+
+BALL = trimesh.creation.icosphere(2, radius=0.2)
+SMALL = {
+    "model": {"transition": {"widths": [16], "blocks": [1], "radius": 1}, "chain": {"steps": 2}},
+    "buffer": {"cohorts": 1, "oldest": 3},
+    "optimiser": {"adam_rate": 0.01},
+}
+
+
+def ball_scene(space=None):
+    piece = exterior(BALL.triangles, np.random.default_rng(0))
+    return assemble("whole", [piece], [], Returns(piece.points, piece.faces), space or Space())
+
+
+def trained(settings, steps, copies=1):
+    rng, signed = np.random.default_rng(0), settings.model.autoencoder.field == "signed"
+    example = examples.make_example(ball_scene(), 0.05, rng, True, signed)
+    lessons = [cut_batch([example] * copies, (32, 32, 32), 0, rng) for _ in range(8)]
+    lessons = [lesson._replace(queries=lesson.queries[::5]) for lesson in lessons]
+    trainer, batches = Trainer(*begin(settings, "none", None, 0)[:2], 0), itertools.cycle(lessons)
+    for step in range(steps):
+        trainer.update(batches, (step + 0.5) / steps)
+    return trainer, lessons[0]
+
+
+@pytest.mark.parametrize(
+    "names", [["gca"], ["cgca", "unsigned"], ["paper", "signed"]], ids=" ".join
+)
+def test_each_variant_learns_a_ball_and_completes_it_from_its_file(tmp_path, names):
+    trainer, _ = trained(read_config(*names, changes=SMALL), 100)
+    save_model(trainer.model, tmp_path / "mine")
+    scan = ball_scene().scan
+    best = amodal.complete(scan, samples=0, units="m", up="+z", model=tmp_path / "mine").best
+    errors = np.abs(np.linalg.norm(best.vertices, axis=1) - 0.2)
+    assert errors.mean() < 0.05  # a voxel
+    assert np.ptp(best.vertices, axis=0).min() > 0.35
+
+
+@pytest.mark.parametrize("name", ["signed", "unsigned", "sine"])
+def test_an_autoencoder_reconstructs_to_well_within_a_voxel(name):
+    trainer, _ = trained(read_config("autoencoder", name, changes=SMALL), 150)
+    figures = validate(trainer.model, [ball_scene()], 0, autoencoder=True).figures
+    assert figures["surface CD"] < 2 * 0.02**2
+
+
+@pytest.mark.parametrize("squash", [torch.nn.Identity(), torch.abs], ids=["signed", "unsigned"])
+def test_a_distance_field_gives_the_vector_to_its_plane(squash):
+    normal, corners = torch.tensor([2.0, -1, 2]) / 3, torch.tensor(cube(0, 1)).float()
+    level = SimpleNamespace(corners=torch.arange(8)[None], features=corners @ normal[:, None] - 0.5)
+    places = torch.rand(200, 3, generator=torch.Generator().manual_seed(0))
+    heights = places @ normal - 0.5
+    vectors = Field([level], squash)(torch.zeros(200).long(), places)
+    clear = heights.abs() > 0.1  # of the unsigned field's crease
+    torch.testing.assert_close(vectors[clear], -heights[clear, None] * normal)
+
+
+def test_the_full_size_networks_take_a_step_and_a_sample():
+    settings = read_config("paper", "full")
+    trainer, lesson = trained(settings, 2)
+    model = trainer.model
+    assert 40e6 < sum(weight.numel() for weight in model.transition.parameters()) < 43e6
+    assert all(weight.grad.abs().sum() > 0 for weight in model.transition.parameters())
+    with torch.no_grad():
+        condition = model.condition(lesson.scan(), torch.zeros_like(lesson.labels).bool(), None)
+        steps = list(chain.run(model, condition, Noise((0,)), variety=1))
+    assert len(steps) == 25
+    assert len(steps[0][1].grid) > 0
+    assert steps[-1][1].values.shape[1] == 32
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "radius", "steps"),
+    [("objects32", 32, 2, 30), ("objects64", 64, 3, 30), ("rooms", 20, 2, 20)],
+)
+def test_named_data_has_the_papers_constants(name, cells, radius, steps):
+    model = read_config("paper", "full", name).model
+    assert (1 / model.voxel, model.transition.radius, model.chain.steps) == (cells, radius, steps)
+
+
+def test_a_cohort_takes_the_chains_that_fit_its_cells():
+    def chains(cells):
+        settings = read_config("paper", changes={"buffer": {"cells": cells}})
+        return len(trained(settings, 1, copies=3)[0].cohorts[0].variety)
+
+    each = len(trained(read_config("paper"), 0)[1].truth_cells)
+    assert [chains(cells) for cells in (1, 2 * each + 1, 3 * each)] == [1, 2, 3]
+
+
+def test_inside_is_within_furniture_or_behind_the_shell():
+    scene = ball_scene(Space((Prism(EVERYWHERE.corners, -0.3, 9),)))
+    places = np.random.default_rng(0).uniform(-0.4, 0.4, (3000, 3))
+    radii = np.linalg.norm(places, axis=1)
+    clear = np.abs(radii - 0.2) > 0.01
+    assert (inside(scene, places) == (radii < 0.2) | (places[:, 2] < -0.3))[clear].all()
+
+
+def test_a_scan_teaches_nothing_of_space_that_it_never_saw(tmp_path):
+    rng = np.random.default_rng(0)
+    floor = cover(trimesh.creation.box([1.5, 1.5, 0]).triangles, rng).points
+    np.savez(tmp_path / "floor.npz", points=floor, sensors=np.tile([0, 0, 1.0], (len(floor), 1)))
+    (tmp_path / "broken.ply").write_text("ply\n")
+    scans = Scans.open(ScanSettings(folder=str(tmp_path), up="+z"))
+    assert ["broken.ply" in cause for cause in scans.skipped] == [True]
+
+    example = scans.example(0.05, SceneSettings(), rng)
+    assert len(example.scan[0]) < 0.9 * len(example.truth[0])
+    labels = torch.from_numpy(example.labels)[None]
+    plan = torch.zeros(*labels.shape, 5, requires_grad=True)
+    plan_loss(plan, labels, torch.ones_like(labels, dtype=torch.bool)).backward()
+    x, y, z = np.median(example.truth[0], axis=0).astype(int)
+    push = -plan.grad[0, x, y, :, 0]
+    assert push[z - 1 : z + 2].max() > 0  # the floor
+    assert (push[z + 2 : z + 15] < 0).all()  # the air that the rays crossed
+    assert not push[: z - 2].any()
+    assert not plan.grad[..., 4].any()
