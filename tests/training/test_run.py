@@ -42,7 +42,7 @@ cohorts = 2
 scenes = 1
 times = 1
 """
-QUICK = SMALL[SMALL.index("[data]") :].replace("16", "32")  # for the shipped sizes
+QUICK = SMALL[SMALL.index("[data]") :].replace("16", "24")  # for the shipped sizes
 PLANNERS = {
     "planned": "[model.planner]\nwidths = [4]\nblocks = [1]",
     "plain": "[model]\nplanner = false",
@@ -102,7 +102,7 @@ def test_an_existing_model_is_not_replaced_unasked(tmp_path, meshes):
         ("[model.chain]\nsteps = 0", "model.chain.steps: Input should be greater than 0"),
         ("[model.planner]\nwidths = [8]", "one entry for each level"),
         ("[data]\nwindows = [[20, 16, 16]]", "multiples of 8"),
-        ("[data]\nwindows = [[32, 32, 16]]", "at least 32"),
+        ("[data]\nwindows = [[32, 32, 16]]", "at least 24"),
         ("steps 3", "not readable as TOML"),
     ],
 )

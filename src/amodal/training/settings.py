@@ -113,7 +113,7 @@ class TrainingSettings(Settings):
         if any(side % stride for window in self.data.windows for side in window):
             raise ValueError(f"the sides of data.windows must be multiples of {stride}")
         # On a 2×2×2 volume, torch's bfloat16 weight gradient on the CPU can come out as NaN.
-        least = 4 * 2 ** len(self.model.planner.widths) if self.model.planner else 1
+        least = 3 * 2 ** len(self.model.planner.widths) if self.model.planner else 1
         if min(map(min, self.data.windows)) < least:
             raise ValueError(f"the sides of data.windows must be at least {least}")
         return self
