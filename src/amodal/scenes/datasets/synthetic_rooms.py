@@ -3,10 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
+from amodal.completion.edges import clusters
 from amodal.errors import InputError
 from amodal.scenes.datasets.entry import Entry, Truth, Wishes, check_room
 from amodal.scenes.pieces import DENSITY, WHOLE_WEIGHT, Piece
@@ -57,16 +55,10 @@ def read_room(entry: Entry, rng: np.random.Generator) -> list[Truth]:
         raise InputError("it lacks furniture or a floor")
     walls = _tiles(points[shell], normals[shell])
     points, normals = points[~shell], normals[~shell]
-    owners = _pieces_of(points, labels[~shell])
+    # Labels give only the class, so two chairs are told apart by the gap between them.
+    owners = clusters(np.c_[points, labels[~shell]], APART)
     furniture = [_tiles(points[owners == n], normals[owners == n]) for n in np.unique(owners)]
     return [Truth(entry.name, furniture, [walls]).grounded()]
-
-
-def _pieces_of(points: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Labels give only the class, so two chairs are told apart by the gap between them."""
-    pairs = KDTree(np.c_[points, classes]).query_pairs(APART, output_type="ndarray")
-    links = coo_array((np.ones(len(pairs), bool), pairs.T), shape=(len(points),) * 2)
-    return connected_components(links, directed=False)[1]
 
 
 def _tiles(points: np.ndarray, normals: np.ndarray) -> Piece:
