@@ -15,6 +15,7 @@ from amodal.cgca.autoencoder import Field
 from amodal.cgca.sheets import Sampler, tidy
 
 _BAND = 0.6  # fine cells: above a half, so that the cells this near a surface leave no gap in it
+_FAR = 1.0  # fine cells: longer vectors are too rough to trust, where nearer ones exist
 _CHUNK = 16_384  # queries decoded at once, which stay in cache
 
 
@@ -61,7 +62,8 @@ def _crossed(
     for row in range(len(cells)):
         for centre in range(len(centres)):
             vector = vectors[row, centre]
-            if (vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2) * parts**2 < _BAND**2:
+            length = parts * np.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2)
+            if length < _BAND:
                 for axis in range(3):
                     fine[axis] = int((cells[row, axis] + centres[centre, axis]) * parts)
                 crossed[fine[0], fine[1], fine[2]] = True
@@ -72,6 +74,8 @@ def _crossed(
                 for axis in range(3):  # the field is known only in occupied voxels
                     first = cells[row, axis] * parts
                     fine[axis] = min(max(fine[axis], first), first + parts - 1)
+            elif length > _FAR:
+                continue
             crossed[fine[0], fine[1], fine[2]] = True
     return crossed
 
