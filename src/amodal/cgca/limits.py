@@ -7,8 +7,8 @@ from amodal.errors import InputError
 MOST_VOLUME = 60_000.0  # m³ of the scan's box, whose every voxel gets a plan and chances
 _MARGIN = 0.7  # metres that the model adds to each side's length
 # Fitted to benchmarks/completion.py, on two cores. The surface is in m², and the box in m³.
-_PLAN_SECONDS, _MESH_SECONDS = 0.004, 0.002  # a m², and a m² of each mesh
-_BASE_BYTES, _BOX_BYTES, _MESH_BYTES = 6e8, 1.6e5, 1.2e5
+_PLAN_SECONDS, _MESH_SECONDS = 0.005, 0.003  # a m², and a m² of each mesh
+_BASE_BYTES, _BOX_BYTES, _MESH_BYTES = 6e8, 1.6e5, 2.3e5
 _TILE_BYTES, _TILE_SURFACE = 3e6, 400.0  # a m² of the tile in hand, and the most that it holds
 _GROWTH = 1.4  # completed surface for each m² that was scanned
 
