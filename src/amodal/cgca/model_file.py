@@ -26,7 +26,7 @@ def load_model(path: str | Path) -> Model:
     """Open a model that `amodal train` wrote."""
     weights, header = read_tensors(Path(path), "model")
     try:
-        with torch.device("meta"):  # random weights would be slow, and use up global random state
+        with torch.random.fork_rng(devices=[]):  # first weights must not use up the caller's draws
             model = Model(ModelSettings.model_validate_json(header.get("settings", "")))
         model.load_state_dict({name: value.float() for name, value in weights.items()}, assign=True)
     except (ValidationError, RuntimeError) as error:
