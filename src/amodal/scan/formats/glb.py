@@ -27,7 +27,7 @@ def read(path: Path, collector: Collector) -> Scan:
     with library_errors("GLB"):
         _check(data)
         # From bytes, so that the file cannot make trimesh open others.
-        scene = trimesh.load(io.BytesIO(data), "glb", force="scene", process=False)
+        scene = trimesh.load_scene(io.BytesIO(data), "glb", process=False)
         for part in scene.geometry.values():
             _to_srgb(part)
         return from_trimesh(scene, Source(format="GLB", units=1.0, up=Y_UP))
