@@ -71,6 +71,21 @@ def test_a_complete_scan_gains_next_to_nothing():
     assert (KDTree(points).query(vertices)[0] > 0.075).mean() < 0.02
 
 
+def test_a_doorway_that_the_sensor_saw_through_stays_open():
+    points, eye = room()[0], np.array([1.3, 1.0, 1.4])
+    door = (points[:, 1] > SIZE[1] - 0.02) & (abs(points[:, 0] - 1.3) < 0.45) & (points[:, 2] < 2)
+    rays = points[door] - eye
+    reach = np.minimum(
+        3 / rays[:, 1], eye[2] / np.maximum(-rays[:, 2], 1e-9)
+    )  # a wall, or the floor
+    points[door] = eye + reach[:, None] * rays
+    result = complete(amodal.Scan(points, sensors=eye), samples=2)
+    opening = [[1.3 + x, SIZE[1], z] for x in (-0.25, 0, 0.25) for z in (0.3, 1.0, 1.7)]
+    for surface in (result.best, *result.samples):
+        assert KDTree(surface.vertices).query(opening)[0].min() > 0.1
+    assert set(result.state(opening)) == {"free"}
+
+
 def test_a_floor_does_not_run_on_past_the_scan():
     places = np.random.default_rng(0).uniform([-2, -2, 0], [2, 2, 0.003], (20_000, 3))
     vertices = complete(places[np.hypot(*places.T[:2]) < 2], samples=0).best.vertices
