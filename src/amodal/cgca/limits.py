@@ -10,7 +10,8 @@ _MARGIN = 0.7  # metres that the model adds to each side's length
 _PLAN_SECONDS, _MESH_SECONDS = 0.005, 0.003  # a m², and a m² of each mesh
 _BASE_BYTES, _BOX_BYTES, _MESH_BYTES = 6e8, 1.6e5, 2.3e5
 _TILE_BYTES, _TILE_SURFACE = 3e6, 400.0  # a m² of the tile in hand, and the most that it holds
-_GROWTH = 1.4  # completed surface for each m² that was scanned
+# Completed surface for each m² scanned. A sparse scan of a large box grows more, up to the second.
+_GROWTH, _MOST_GROWTH, _SURFACE_IN_A_BOX = 1.4, 6.0, 0.7
 
 
 def check_size(extent: np.ndarray) -> None:
@@ -24,7 +25,9 @@ def check_size(extent: np.ndarray) -> None:
 
 def cost(extent: np.ndarray, scanned_area: float, samples: int) -> tuple[float, float]:
     """Rough seconds and bytes."""
-    surface, meshes = _GROWTH * scanned_area, samples + 1
+    filled = _SURFACE_IN_A_BOX * _volume(extent)
+    surface = min(max(filled, _GROWTH * scanned_area), _MOST_GROWTH * scanned_area)
+    meshes = samples + 1
     working = _TILE_BYTES * min(surface, _TILE_SURFACE)
     kept = _BOX_BYTES * _volume(extent) + _MESH_BYTES * surface * meshes
     return surface * (_PLAN_SECONDS + meshes * _MESH_SECONDS), _BASE_BYTES + working + kept

@@ -50,9 +50,8 @@ class PlannerSettings(UNetSettings):
     widths: tuple[PositiveInt, ...] = Field(default=(48, 96, 128), min_length=1)
     blocks: tuple[PositiveInt, ...] = (1, 2, 4)
     reach: PositiveInt = 20  # voxels from the scan, beyond which nothing is judged
-    least_chance: float = Field(
-        default=0.03, gt=0, lt=1
-    )  # less likely cells are closed to the chain
+    # Less likely cells are closed to the chain.
+    least_chance: float = Field(default=0.08, gt=0, lt=1)
 
     @property
     def stride(self) -> int:
@@ -76,9 +75,8 @@ class ChainSettings(Settings):
     infusion_start: float = Field(default=0.2, ge=0, le=1)
     infusion_rate: float = Field(default=0.2, ge=0)
     # Sampling mixes in no truth, but a model that reads α can be told that it did.
-    variety: float = Field(
-        default=0.4, ge=0, le=1
-    )  # the share of the scheduled α that random states get
+    # The share of the scheduled α that random states get.
+    variety: float = Field(default=0.55, ge=0, le=1)
     mode_trust: float = Field(default=0.3, ge=0, le=1)  # the α that mode-seeking states get
     mode_chance: float = Field(default=0.43, gt=0, lt=1)  # mode seeking keeps likelier cells
     sigma_start: PositiveFloat = 0.1

@@ -33,17 +33,15 @@ class DataSettings(Settings):
     up: str = "auto"
     classes: tuple[str, ...] = ()
     generated_pieces: NonNegativeInt = 400
-    held_out: float = Field(
-        default=0.0, ge=0, lt=1
-    )  # the share of meshes kept back for calibration
+    # The share of meshes kept back for calibration.
+    held_out: float = Field(default=0.0, ge=0, lt=1)
     # Batches take these window shapes in turn. Large ones teach the planner to do without edges.
     windows: tuple[Shape, ...] = Field(default=((48, 48, 40), (64, 64, 48)), min_length=1)
     batch_voxels: PositiveInt = 400_000
     chain_voxels: PositiveInt = 200_000  # the part of a batch that also starts chains
     echo: PositiveInt = 2  # batches cut from each set of scenes, mirrored and turned
-    sensor_share: float = Field(
-        default=0.4, ge=0, le=1
-    )  # windows that are told what was seen empty
+    # Windows that are told what was seen empty.
+    sensor_share: float = Field(default=0.4, ge=0, le=1)
     calibration_scenes: NonNegativeInt = 24  # completed after training, to fit the confidence
     workers: NonNegativeInt = 0
 
@@ -76,9 +74,8 @@ class OptimiserSettings(Settings):
     clip: PositiveFloat = 0.5
     warm_up: float = Field(default=0.02, ge=0, le=1)  # shares of the budget
     cool_down: float = Field(default=0.6, ge=0, le=1)
-    planner_alone: float = Field(
-        default=0.03, ge=0, le=1
-    )  # an untrained plan calls every cell likely
+    # An untrained plan calls every cell likely.
+    planner_alone: float = Field(default=0.03, ge=0, le=1)
 
 
 class ValidationSettings(Settings):
