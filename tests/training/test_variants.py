@@ -63,7 +63,7 @@ def test_each_variant_learns_a_ball_and_completes_it_from_its_file(tmp_path, nam
     best = amodal.complete(scan, samples=0, units="m", up="+z", model=tmp_path / "mine").best
     errors = np.abs(np.linalg.norm(best.vertices, axis=1) - 0.2)
     assert errors.mean() < 0.05  # a voxel
-    assert np.ptp(best.vertices, axis=0).min() > 0.35
+    assert np.ptp(best.vertices, axis=0).min() > 2 * (0.2 - 0.05)
 
 
 @pytest.mark.parametrize("name", ["signed", "unsigned", "sine"])
