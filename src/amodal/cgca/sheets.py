@@ -109,10 +109,10 @@ def _middles_and_normals(vertices: np.ndarray, quads: np.ndarray) -> tuple[np.nd
 def _doubled(middles: np.ndarray, normals: np.ndarray, openness: np.ndarray) -> np.ndarray:
     """Which quads face away from open air, with a quad that faces towards it lying on them."""
     low, high = middles[0].copy(), middles[0].copy()
-    for quad in range(len(middles)):
+    for row in range(len(middles)):
         for axis in range(3):
-            low[axis] = min(low[axis], middles[quad, axis])
-            high[axis] = max(high[axis], middles[quad, axis])
+            low[axis] = min(low[axis], middles[row, axis])
+            high[axis] = max(high[axis], middles[row, axis])
     sides = (high - low).astype(np.int64) + 3
     low -= 1
     first = np.full((sides[0], sides[1], sides[2]), -1, np.int32)

@@ -66,7 +66,7 @@ def join(meshes: Sequence[Mesh], tiles: Sequence[Tile]) -> Mesh:
         return meshes[0]
     parts, rims = [], []
     for mesh, tile in zip(meshes, tiles, strict=True):
-        middles = sum(mesh.vertices.take(corner, axis=0) for corner in mesh.faces.T) / 3
+        middles = mesh.vertices.take(mesh.faces.T, axis=0).mean(axis=0)
         # A plane on a tile's very side would be shared out by rounding, so the cut is set off.
         part = keep_faces(mesh, within(middles + np.float32(0.27), tile.core))
         parts.append(part)

@@ -13,6 +13,7 @@ from amodal.cgca.forecast import Forecast
 from amodal.cgca.lattice import interpolate
 from amodal.cgca.model import Model
 from amodal.cgca.outlook import look
+from amodal.result.editing import face_areas
 from amodal.scenes import Scene
 
 _PLACES = 2000  # of each kind, from each scene
@@ -23,7 +24,7 @@ _STEPS_A_SCENE, _MOST_STEPS = 10, 3000
 def calibrate(model: Model, scenes: Iterable[Scene], rng: np.random.Generator) -> None:
     """Fit `model.calibration` in place. Few scenes get few steps, so that it moves little."""
     with torch.no_grad():
-        found = [rows for scene in scenes if len(rows := _verdicts(model, scene, rng))]
+        found = [some for scene in scenes if len(some := _verdicts(model, scene, rng))]
     if not found:
         return
     rows = torch.from_numpy(np.concatenate(found)).to(next(model.parameters()).device)
@@ -52,9 +53,7 @@ def _verdicts(model: Model, scene: Scene, rng: np.random.Generator) -> np.ndarra
     vertices, faces = forecast.mesh(growth[-1])
     if not len(faces) or not len(chosen):
         return np.empty((0, CUES + 2), np.float32)
-    corners = vertices[faces]
-    areas = np.linalg.norm(np.cross(*(corners[:, 1:] - corners[:, :1]).swapaxes(0, 1)), axis=1)
-    middles = corners.mean(1)
+    areas, middles = face_areas(vertices, faces), vertices[faces].mean(1)
     # Most surface was seen and is plainly right, so the places are drawn mostly from the rest.
     doubt = areas * np.where(interpolate(volume, middles)[:, -2] > 0.1, 0.05, 1).astype(float)
     on_surface = middles[rng.choice(len(faces), _PLACES, p=doubt / doubt.sum())]
