@@ -89,6 +89,7 @@ class Run:
                 with torch.backends.cudnn.flags(enabled=True, benchmark=False):
                     validated(self.validate())
 
+        _ = self._kept_back  # a folder with too few meshes to keep any back must fail now
         if self.trained:
             milestone()
         with torch.backends.cudnn.flags(enabled=True, benchmark=True):
