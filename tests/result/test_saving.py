@@ -61,7 +61,7 @@ def test_a_damaged_file_is_named(ball, tmp_path, spoil):
 
 
 def test_missing_newer_and_oversized_files_are_refused(ball, tmp_path, monkeypatch):
-    with pytest.raises(InputError, match=r"result\.amodal: No such file"):
+    with pytest.raises(InputError, match=r"holds no result\.amodal"):
         amodal.load(tmp_path)
     with monkeypatch.context() as patch:
         patch.setattr(archive, "FORMAT_VERSION", 2)
