@@ -11,6 +11,7 @@ from safetensors.torch import save
 from amodal.cgca.model import Model
 from amodal.cgca.settings import ModelSettings
 from amodal.errors import InputError
+from amodal.result.staging import write_whole
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "weights" / "rooms.safetensors"
@@ -44,14 +45,9 @@ def shipped_model() -> Model:
 def write_tensors(
     path: Path, kind: str, tensors: dict[str, torch.Tensor], header: dict[str, str]
 ) -> None:
-    """Write a versioned safetensors file through a draft, so that a kill leaves the old one."""
+    """Write a versioned safetensors file."""
     header = header | {"amodal": kind, "version": str(FORMAT_VERSION)}
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        draft.write_bytes(save({k: v.cpu().contiguous() for k, v in tensors.items()}, header))
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(path, save({k: v.cpu().contiguous() for k, v in tensors.items()}, header))
 
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, torch.Tensor], dict[str, str]]:

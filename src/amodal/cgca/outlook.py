@@ -13,6 +13,7 @@ from amodal.cgca.lattice import Lattice
 from amodal.cgca.model import Model
 from amodal.cgca.planning import plan_scan
 from amodal.cgca.tiles import Tile, within
+from amodal.result.geometry import bounds_of
 from amodal.scan.free_space import seen_empty
 
 _SMALL = 3500  # scanned voxels, under which finer cells cost little
@@ -49,8 +50,8 @@ def look(
 ) -> Outlook:
     """Voxelise and plan a scan that is level and in metres."""
     voxel = model.settings.voxel
-    columns = np.ascontiguousarray(points.T)  # numpy reduces short rows slowly
-    lattice = Lattice.around(columns.min(1), columns.max(1), voxel, stride_of(model))
+    low, high = bounds_of(points)
+    lattice = Lattice.around(low, high, voxel, stride_of(model))
     places = lattice.to_voxels(points)
     empty = np.zeros(lattice.shape, bool)
     if sensors is not None:

@@ -10,9 +10,10 @@ from scipy.spatial import KDTree
 
 from amodal.completion.edges import clusters
 from amodal.completion.rods import SCALE, rods_at
-from amodal.completion.skin import dot, planes_at
+from amodal.completion.skin import planes_at
 from amodal.result import raster
 from amodal.result.estimate import Mesh
+from amodal.result.geometry import dot
 from amodal.result.nearest import PointGrid
 from amodal.scan.cells import group_cells, group_covariances, group_means
 from amodal.scan.normals import least_spread

@@ -1,10 +1,9 @@
 """What the edges of a mesh tell: its rim, its pieces, and where a vertex would rest."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from amodal.result.geometry import pieces
 from amodal.scan.cells import group_means
 
 
@@ -19,12 +18,6 @@ def rim(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     keys = np.minimum(starts, ends).astype(np.int64) << 32 | np.maximum(starts, ends)
     _, first, uses = np.unique(keys, return_index=True, return_counts=True)
     return starts[first[uses == 1]], ends[first[uses == 1]]
-
-
-def pieces(starts: np.ndarray, ends: np.ndarray, count: int) -> np.ndarray:
-    """For each of `count` vertices, the number of its connected piece."""
-    links = coo_array((np.ones(len(starts), bool), (starts, ends)), (count, count))
-    return connected_components(links, directed=False)[1]
 
 
 def clusters(places: np.ndarray, reach: float) -> np.ndarray:

@@ -6,13 +6,14 @@ vanish, and those that also have a sound corner become the seam.
 
 import numpy as np
 
-from amodal.completion.edges import edges, pieces, relax, rim
+from amodal.completion.edges import edges, relax, rim
 from amodal.completion.rods import Rods
 from amodal.completion.sightlines import Sightlines
-from amodal.completion.skin import dot, planes_at
+from amodal.completion.skin import planes_at
 from amodal.result import raster
 from amodal.result.editing import keep_vertices
 from amodal.result.estimate import Mesh
+from amodal.result.geometry import dot, pieces
 from amodal.result.nearest import PointGrid
 from amodal.scan import Levelled
 

@@ -9,7 +9,8 @@ import numba
 import numpy as np
 from scipy.sparse import coo_array
 
-from amodal.completion.edges import edges, pieces
+from amodal.completion.edges import edges
+from amodal.result.geometry import dot, pieces
 from amodal.scan.normals import least_spread
 
 RADIUS = 2.5  # of the points that a plane is fitted to
@@ -92,10 +93,6 @@ def wound(
     piece = pieces(starts, ends, len(vertices))
     quads = quads[np.bincount(piece)[piece[quads[:, 0]]] >= SMALLEST]
     return quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3).astype(np.int32)
-
-
-def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", a, b)
 
 
 def _keys(places: np.ndarray) -> np.ndarray:

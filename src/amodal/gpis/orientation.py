@@ -5,6 +5,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from amodal.gpis.sites import sums
+from amodal.result.geometry import dot
 
 SMOOTH = 0.8  # agreement between neighbours on one smooth piece
 GRAZING = 0.2  # below this cosine, the sensor may be on either side of an estimated plane
@@ -28,12 +29,12 @@ def orient(
     first, second = np.repeat(np.arange(count), nearest.shape[1]), nearest.ravel()
     votes = _agreement(points, normals, first, second) * flatness[first] * flatness[second]
 
-    seen = _dot(normals, to_sensor)
+    seen = dot(normals, to_sensor)
     anchors = np.where(np.abs(seen) > GRAZING, 1e3 * seen, seen)
     if given.any():
         smooth = np.abs(votes) > SMOOTH
         piece, signs = _agree(count, first[smooth], second[smooth], votes[smooth])
-        claims = signs * _dot(normals, given)
+        claims = signs * dot(normals, given)
         margin = np.bincount(piece, claims) / np.bincount(piece, np.abs(claims)).clip(1e-9)
         anchors += 10 * signs * np.where(np.abs(margin) > DECISIVE, margin, 0)[piece]
 
@@ -45,10 +46,6 @@ def orient(
     return normals * _open_sides(points, normals, piece, settled)[:, None]
 
 
-def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("nk,nk->n", a, b)
-
-
 def _agreement(
     points: np.ndarray, normals: np.ndarray, first: np.ndarray, second: np.ndarray
 ) -> np.ndarray:
@@ -57,10 +54,10 @@ def _agreement(
     length = np.linalg.norm(chord, axis=1)
     chord /= length.clip(1e-300)[:, None]
     a, b = normals[first], normals[second]
-    rise_a, rise_b = _dot(a, chord), _dot(b, chord)
+    rise_a, rise_b = dot(a, chord), dot(b, chord)
     along = 1 - np.maximum(rise_a**2, rise_b**2)  # stacked points say little
     near = np.minimum(1, 3 * np.median(length) / length.clip(1e-300))
-    return (_dot(a, b) - 2 * rise_a * rise_b) * along * near
+    return (dot(a, b) - 2 * rise_a * rise_b) * along * near
 
 
 def _agree(
@@ -104,7 +101,7 @@ def _open_sides(
     sizes = np.bincount(piece)
     offsets = points - (sums(piece, points) / sizes[:, None])[piece]
     radii = np.bincount(piece, np.linalg.norm(offsets, axis=1)).clip(1e-300)
-    bulge = np.bincount(piece, _dot(offsets, normals)) / radii
+    bulge = np.bincount(piece, dot(offsets, normals)) / radii
     facing = sums(piece, normals) / sizes[:, None]
     signs = np.ones(len(points))
     if not settled.any():
@@ -119,7 +116,7 @@ def _open_sides(
     known = normals[settled] * signs[settled, None]
     towards = _viewpoint(points[settled], known) - points
     towards /= np.linalg.norm(towards, axis=1, keepdims=True).clip(1e-300)
-    seen = np.bincount(piece, _dot(normals, towards)) / sizes
+    seen = np.bincount(piece, dot(normals, towards)) / sizes
     closed = np.linalg.norm(facing, axis=1) < 0.25
     signs[~settled] = np.where(np.where(closed, bulge, seen) < 0, -1, 1)[piece[~settled]]
     return signs

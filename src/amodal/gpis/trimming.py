@@ -1,11 +1,10 @@
 """Leaving out the surface that a scan gives no ground for."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from amodal.gpis.contour import Contour
 from amodal.gpis.distance import Distance
+from amodal.result.geometry import pieces
 
 # An open edge is followed while the standard deviation of its position stays under all of these.
 METRES, SHARE_OF_SIZE, CELLS = 0.12, 0.06, 15
@@ -42,5 +41,4 @@ def grounded(found: Contour, deviation: np.ndarray, distance: Distance) -> np.nd
 def _pieces(edges: np.ndarray, members: np.ndarray) -> np.ndarray:
     """A label for each vertex, shared by the members that edges join."""
     first, second = edges[:, members[edges].all(0)]
-    graph = sparse.coo_array((np.ones(len(first), bool), (first, second)), (len(members),) * 2)
-    return connected_components(graph, directed=False)[1]
+    return pieces(first, second, len(members))

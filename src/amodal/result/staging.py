@@ -13,6 +13,16 @@ def existing_ancestor(path: Path) -> Path:
     return next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
 
 
+def write_whole(path: Path, data: bytes) -> None:
+    """Write one file through a draft, so that a kill leaves the old one."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 @contextmanager
 def staged(folder: Path, replaced: Iterable[Path]) -> Iterator[Path]:
     """An empty place to write in. On success its files go to `folder` and `replaced` go away.

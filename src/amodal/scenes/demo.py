@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
+from amodal.result.geometry import bounds_of
 from amodal.scenes import furniture
 from amodal.scenes.architecture import box_room, recess
 from amodal.scenes.draw import air_of
 from amodal.scenes.furnishing import clutter, put, seat
 from amodal.scenes.library import Model, generate, stand
 from amodal.scenes.motion import motion, move
-from amodal.scenes.pieces import bounds_of, cover, exterior
+from amodal.scenes.pieces import cover, exterior
 from amodal.scenes.room import Footprint
 from amodal.scenes.scanners import merge, range_find, sweep_rays
 from amodal.scenes.scene import Scene, assemble

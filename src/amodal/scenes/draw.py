@@ -9,12 +9,13 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from amodal.errors import InputError
+from amodal.result.geometry import bounds_of
 from amodal.scenes import surveys
 from amodal.scenes.architecture import add_fixtures, box_room, draw_room, overhead
 from amodal.scenes.furnishing import Pick, any_category, any_stretch, furnish, put
 from amodal.scenes.library import Library
 from amodal.scenes.motion import motion, tilt
-from amodal.scenes.pieces import Piece, bounds_of, cover, exterior
+from amodal.scenes.pieces import Piece, cover, exterior
 from amodal.scenes.room import Footprint, Room, weighted
 from amodal.scenes.scanners import Returns
 from amodal.scenes.scene import Kind, Scene, assemble

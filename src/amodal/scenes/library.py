@@ -11,9 +11,10 @@ from typing import TypeVar
 import numpy as np
 
 from amodal.errors import InputError
+from amodal.result.geometry import bounds_of
 from amodal.scenes import furniture
 from amodal.scenes.motion import motion
-from amodal.scenes.pieces import Piece, areas, bounds_of, exterior
+from amodal.scenes.pieces import Piece, areas, exterior
 
 MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".off", ".ply", ".stl")
 SMALLEST, LARGEST = 0.03, 6.0  # metres, of a mesh's longest side

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numba
 import numpy as np
 
+from amodal.result.geometry import bounds_of
 from amodal.scenes.motion import move
 from amodal.scenes.raster import cast
 
@@ -44,12 +45,6 @@ class Piece:
     def only(self, indices: np.ndarray) -> "Piece":
         """The same triangles with some of the points."""
         return Piece(self.triangles, self.faces.take(indices), self.weights.take(indices, axis=0))
-
-
-def bounds_of(points: np.ndarray) -> np.ndarray:
-    """The (2, 3) lowest and highest corner of (..., 3) points."""
-    columns = np.ascontiguousarray(points.reshape(-1, 3).T)  # numpy is slow along short rows
-    return np.array([columns.min(axis=1), columns.max(axis=1)], float)
 
 
 def join(pieces: Sequence[Piece]) -> Piece:

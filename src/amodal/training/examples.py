@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from amodal.cgca import octants
+from amodal.result.geometry import bounds_of
 from amodal.scan.free_space import seen_empty
 from amodal.scenes import Scene
 from amodal.training.nearest import nearness, surface_vectors
@@ -41,7 +42,7 @@ def make_example(
     scene: Scene, voxel: float, rng: np.random.Generator, chained: bool, signed: bool = False
 ) -> Example:
     """Voxelise a scene. Only `chained` examples, which start chains, get queries."""
-    low, high = _bounds(scene.points)
+    low, high = bounds_of(scene.points)
     sides = np.maximum(np.ceil((high - low) / voxel) + 2 * _PADDING, _LEAST_SIDE).astype(int)
     shape = (int(sides[0]), int(sides[1]), int(sides[2]))
     corner = ((low + high - (sides + rng.random(3) - 0.5) * voxel) / 2).astype(np.float32)
@@ -81,13 +82,8 @@ def make_example(
     sights = cells[pieces[tuple(cells.T)]]
     sights = sights if len(sights) else cells
     return Example(
-        labels, (cells, summary), truth, queries, sights, np.array(_bounds(truth[0])), corner
+        labels, (cells, summary), truth, queries, sights, bounds_of(truth[0]).astype(int), corner
     )
-
-
-def _bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    columns = np.ascontiguousarray(points.T)  # numpy reduces short rows slowly
-    return columns.min(1), columns.max(1)
 
 
 def _solid(occupied: np.ndarray, behind_shell: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from amodal.errors import InputError
+from amodal.result.staging import write_whole
 from amodal.scenes.datasets.entry import Entry, Truth
 from amodal.scenes.pieces import Piece
 
@@ -89,14 +90,9 @@ def _write(file: Path, truths: list[Truth], skipped: list[str]) -> dict[str, lis
             for array in ARRAYS:
                 arrays[f"{number}/{index}/{array}"] = np.ascontiguousarray(getattr(piece, array))
     header: dict[str, list] = {"truths": rows, "skipped": skipped}
-    draft = file.with_suffix(f".{os.getpid()}.part")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(save(arrays, {"amodal": json.dumps(header)}))
-            draft.replace(file)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(file, save(arrays, {"amodal": json.dumps(header)}))
     except OSError as error:
         raise InputError(
             f"{file.parent}: cannot keep prepared data here ({error.strerror}); "

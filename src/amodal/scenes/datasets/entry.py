@@ -11,9 +11,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from amodal.errors import InputError
+from amodal.result.geometry import bounds_of
 from amodal.scan.options import Units, Up, parse_units, parse_up
 from amodal.scenes.motion import motion
-from amodal.scenes.pieces import Piece, bounds_of
+from amodal.scenes.pieces import Piece
 
 Split = Literal["train", "test"]
 TEST_SHARE = 0.1  # of the public sets that bring no lists of their own
