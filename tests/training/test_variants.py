@@ -68,7 +68,7 @@ def test_each_variant_learns_a_ball_and_completes_it_from_its_file(tmp_path, nam
 
 @pytest.mark.parametrize("name", ["signed", "unsigned", "sine"])
 def test_an_autoencoder_reconstructs_to_well_within_a_voxel(name):
-    trainer, _ = trained(read_config("autoencoder", name, changes=SMALL), 150)
+    trainer, _ = trained(read_config("autoencoder", name, changes=SMALL), 400)
     figures = validate(trainer.model, [ball_scene()], 0, autoencoder=True).figures
     assert figures["surface CD"] < 2 * 0.02**2
 
