@@ -70,7 +70,7 @@ def test_a_tiny_model_learns_both_answers_and_samples_one_at_a_time(config):
     with torch.no_grad():
         scan, empty = batch(count).scan(), torch.zeros(count, *SHAPE, dtype=torch.bool)
         plan = model.planner(scan, empty) if model.planner else None
-        state = chain.sample(model, model.condition(scan, empty, plan), Noise((0,)), variety=1)
+        *_, (_, state) = chain.run(model, model.condition(scan, empty, plan), Noise((0,)), 1)
     drawn = [
         set(map(tuple, state.grid.cells[state.grid.scene == n].tolist())) for n in range(count)
     ]

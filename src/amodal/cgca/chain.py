@@ -1,6 +1,5 @@
 """Sampling: a Markov chain of states, from the scan to a whole shape."""
 
-from collections import deque
 from collections.abc import Iterator
 
 import torch
@@ -62,8 +61,3 @@ def run(
         else:
             state, trust = mode(proposal, settings.mode_chance), settings.mode_trust
         yield proposal, state
-
-
-def sample(model: Model, condition: Condition, noise: Noise, variety: float) -> Voxels:
-    """The last state of one chain."""
-    return deque(run(model, condition, noise, variety), maxlen=1)[0][1]

@@ -37,9 +37,8 @@ class Lattice:
         bare = np.ones(self.shape[:2], bool)
         bare[places[:, 0].astype(int), places[:, 1].astype(int)] = False
         near = ndimage.distance_transform_edt(np.pad(bare, _GAP + 1, constant_values=True)) <= _GAP
-        return (ndimage.distance_transform_edt(near) >= _GAP - self.margin)[
-            (slice(_GAP + 1, -_GAP - 1),) * 2
-        ]
+        closed = ndimage.distance_transform_edt(near) >= _GAP - self.margin
+        return closed[_GAP + 1 : -_GAP - 1, _GAP + 1 : -_GAP - 1]
 
     def to_voxels(self, points: np.ndarray) -> np.ndarray:
         """Places in voxels from the box's corner."""

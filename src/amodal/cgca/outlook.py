@@ -13,8 +13,8 @@ from amodal.cgca.lattice import Lattice
 from amodal.cgca.model import Model
 from amodal.cgca.planning import plan_scan
 from amodal.cgca.tiles import Tile, within
-from amodal.result.geometry import bounds_of
 from amodal.scan.free_space import seen_empty
+from amodal.scan.geometry import bounds_of
 
 _SMALL = 3500  # scanned voxels, under which finer cells cost little
 

@@ -13,9 +13,9 @@ from amodal.completion.rods import SCALE, rods_at
 from amodal.completion.skin import planes_at
 from amodal.result import raster
 from amodal.result.estimate import Mesh
-from amodal.result.geometry import dot
 from amodal.result.nearest import PointGrid
 from amodal.scan.cells import group_cells, group_covariances, group_means
+from amodal.scan.geometry import dot
 from amodal.scan.normals import least_spread
 
 DENSE = 3.0  # weight about a probe: a line of points a step apart gives 2.7, and a sheet 6.5

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from amodal.result.geometry import pieces
 from amodal.scan.cells import group_means
+from amodal.scan.geometry import pieces
 
 
 def edges(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

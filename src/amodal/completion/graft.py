@@ -13,9 +13,9 @@ from amodal.completion.skin import planes_at
 from amodal.result import raster
 from amodal.result.editing import keep_vertices
 from amodal.result.estimate import Mesh
-from amodal.result.geometry import dot, pieces
 from amodal.result.nearest import PointGrid
 from amodal.scan import Levelled
+from amodal.scan.geometry import dot, pieces
 
 # Metres from the fine surface, within which a learned vertex:
 REPLACED = 0.03  # may be the same surface

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from amodal.completion.edges import edges
-from amodal.result.geometry import dot, pieces
+from amodal.scan.geometry import dot, pieces
 from amodal.scan.normals import least_spread
 
 RADIUS = 2.5  # of the points that a plane is fitted to

@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from amodal.gpis.sites import sums
-from amodal.result.geometry import dot
+from amodal.scan.geometry import dot
 
 SMOOTH = 0.8  # agreement between neighbours on one smooth piece
 GRAZING = 0.2  # below this cosine, the sensor may be on either side of an estimated plane

@@ -4,7 +4,7 @@ import numpy as np
 
 from amodal.gpis.contour import Contour
 from amodal.gpis.distance import Distance
-from amodal.result.geometry import pieces
+from amodal.scan.geometry import pieces
 
 # An open edge is followed while the standard deviation of its position stays under all of these.
 METRES, SHARE_OF_SIZE, CELLS = 0.12, 0.06, 15

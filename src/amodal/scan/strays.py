@@ -43,9 +43,9 @@ def _lonely(points: np.ndarray, trusted: np.ndarray) -> np.ndarray:
     lonely = radii > limit
     if not lonely.any():
         return lonely
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
     from scipy.spatial import KDTree
+
+    from amodal.scan.geometry import pieces
 
     (outer,) = np.nonzero(radii > limit * (1 - REACH))
     (far,) = np.nonzero(lonely[outer])
@@ -53,8 +53,7 @@ def _lonely(points: np.ndarray, trusted: np.ndarray) -> np.ndarray:
     kept = np.ones(len(outer), bool)
     kept[far] = gaps[:, -1] <= REACH * radii[lonely]
     starts, ends = np.repeat(far[kept[far]], COMPANY + 1), nearest[kept[far]].ravel()
-    links = coo_array((np.ones(len(ends)), (starts, ends)), shape=(len(outer), len(outer)))
-    _, groups = connected_components(links, directed=False)
+    groups = pieces(starts, ends, len(outer))
     worth = np.where(lonely[outer], kept, ISLAND)  # a link to a nearer point saves a group
     lonely[outer] &= ~kept | (np.bincount(groups, worth)[groups] < ISLAND)
     return lonely

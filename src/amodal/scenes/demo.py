@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from amodal.result.geometry import bounds_of
+from amodal.scan.geometry import bounds_of
 from amodal.scenes import furniture
 from amodal.scenes.architecture import box_room, recess
 from amodal.scenes.draw import air_of

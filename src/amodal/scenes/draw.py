@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from amodal.errors import InputError
-from amodal.result.geometry import bounds_of
+from amodal.scan.geometry import bounds_of
 from amodal.scenes import surveys
 from amodal.scenes.architecture import add_fixtures, box_room, draw_room, overhead
 from amodal.scenes.furnishing import Pick, any_category, any_stretch, furnish, put

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.result.geometry import bounds_of
+from amodal.scan.geometry import bounds_of
 from amodal.scenes import furniture
 from amodal.scenes.motion import motion
 from amodal.scenes.pieces import Piece, areas, exterior

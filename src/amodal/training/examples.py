@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from amodal.cgca import octants
-from amodal.result.geometry import bounds_of
 from amodal.scan.free_space import seen_empty
+from amodal.scan.geometry import bounds_of
 from amodal.scenes import Scene
 from amodal.training.nearest import nearness, surface_vectors
 from amodal.training.sides import inside

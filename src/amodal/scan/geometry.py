@@ -1,4 +1,4 @@
-"""Small operations on points and edges that the methods and the scenes share."""
+"""Small operations on points and edges that every layer shares."""
 
 import numpy as np
 from scipy.sparse import coo_array
