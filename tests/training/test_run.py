@@ -2,6 +2,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -19,43 +20,12 @@ from amodal.training.config_file import read_config
 from amodal.training.run import Run
 from amodal.training.starting import begin
 
-SMALL = """
-[model.autoencoder]
-code = 4
-width = 8
-[model.transition]
-widths = [8, 32]
-blocks = [1, 1]
-[data]
-generated_pieces = 0
-windows = [[16, 16, 16]]
-batch_voxels = 9000
-calibration_scenes = 1
-[data.scenes]
-holes = 0
-sweeps = 0
-frames = 0
-whole = 0
-[buffer]
-cohorts = 2
-[validation]
-scenes = 1
-times = 1
-"""
+SMALL = Path(__file__).with_name("small.toml").read_text()
 QUICK = SMALL[SMALL.index("[data]") :].replace("16", "24")  # for the shipped sizes
 PLANNERS = {
     "planned": "[model.planner]\nwidths = [4]\nblocks = [1]",
     "plain": "[model]\nplanner = false",
 }
-
-
-@pytest.fixture
-def meshes(tmp_path):
-    folder = tmp_path / "meshes"
-    folder.mkdir()
-    for index in range(3):
-        trimesh.creation.box([0.5, 0.4 + 0.1 * index, 0.6]).export(folder / f"{index}.ply")
-    return folder
 
 
 def settings_file(tmp_path, text):

@@ -1,8 +1,9 @@
 """`amodal train`."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,6 +11,13 @@ from amodal.cli import arguments
 from amodal.cli.arguments import class_names, flag, option
 from amodal.cli.text import note, say
 from amodal.errors import InputError
+
+if TYPE_CHECKING:
+    from amodal.training.loop import Report
+    from amodal.training.run import Run
+    from amodal.training.validation import Validation
+
+    Log = Callable[[Report | Validation], None]
 
 DEFAULT_MINUTES = 30.0
 
@@ -62,45 +70,62 @@ def train(
         raise InputError("--resume takes its settings and weights from the checkpoint")
 
     from amodal.cli.progress import showing_progress
+    from amodal.training import processes
     from amodal.training.checkpoint import Budget
     from amodal.training.config_file import read_config
-    from amodal.training.logs import Logs
-    from amodal.training.loop import Report
     from amodal.training.run import Run
-    from amodal.training.validation import Validation
 
     asked = Budget(steps, minutes) if steps is not None or minutes else None
-    log = Logs(logs).add if logs else lambda news: None
-    with showing_progress() as progress:
 
-        def report(latest: Report) -> None:
-            losses = ", ".join(f"{name} {value:.4f}" for name, value in latest.losses.items())
-            note(f"step {latest.step} ({latest.spent:.0%}): {losses}")
-            progress("Training", latest.spent)
-            log(latest)
-
-        def validated(latest: Validation) -> None:
-            figures = ", ".join(f"{name} {value:.3g}" for name, value in latest.figures.items())
-            note(f"validation at step {latest.step}: {figures}")
-            latest.picture.save(output.with_name(f"{output.name}.preview.png"))
-            log(latest)
-
-        progress("Preparing the data", 0)
+    def prepare(place: str) -> Run:
         if resume:
-            run = Run.resumed(data, output, asked, device)
-        else:
-            budget = asked or Budget(minutes=DEFAULT_MINUTES)
-            settings = read_config(*config or ["laptop"], changes={"data": given})
-            run = Run.new(
-                data, output, budget, settings, start, seed, device, overwrite, autoencoder
-            )
-            note("fine-tuning a trained model" if run.trained else "starting from random weights")
-        for cause in (*run.source.skipped, *(run.scans.skipped if run.scans else ())):
-            note(f"skipped {cause}")
-        progress("Training", 0)
-        run.train(report, validated)
-        run.finish(lambda share: progress("Calibrating", share))
-    say(f"Wrote {output} after {run.trainer.step} steps.")
+            return Run.resumed(data, output, asked, place)
+        budget = asked or Budget(minutes=DEFAULT_MINUTES)
+        settings = read_config(*config or ["laptop"], changes={"data": given})
+        return Run.new(data, output, budget, settings, start, seed, place, overwrite, autoencoder)
+
+    with processes.joined(device) as place:
+        if not processes.leads():
+            prepare(place).train(lambda report: None)
+            return
+        log = _log_to(logs)
+        with showing_progress() as progress:
+            progress("Preparing the data", 0)
+            run = prepare(place)
+            if not resume:
+                note(
+                    "fine-tuning a trained model" if run.trained else "starting from random weights"
+                )
+            _lead(run, progress, log)
+        say(f"Wrote {output} after {run.trainer.step} steps.")
+
+
+def _lead(run: "Run", progress: Callable[[str, float], None], log: "Log") -> None:
+    """Train and write the model, and tell how it goes."""
+
+    def report(latest: "Report") -> None:
+        losses = ", ".join(f"{name} {value:.4f}" for name, value in latest.losses.items())
+        note(f"step {latest.step} ({latest.spent:.0%}): {losses}")
+        progress("Training", latest.spent)
+        log(latest)
+
+    def validated(latest: "Validation") -> None:
+        figures = ", ".join(f"{name} {value:.3g}" for name, value in latest.figures.items())
+        note(f"validation at step {latest.step}: {figures}")
+        latest.picture.save(run.output.with_name(f"{run.output.name}.preview.png"))
+        log(latest)
+
+    for cause in (*run.source.skipped, *(run.scans.skipped if run.scans else ())):
+        note(f"skipped {cause}")
+    progress("Training", 0)
+    run.train(report, validated)
+    run.finish(lambda share: progress("Calibrating", share))
+
+
+def _log_to(folder: Path | None) -> "Log":
+    from amodal.training.logs import Logs
+
+    return Logs(folder).add if folder else lambda news: None
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from amodal.cgca.transition import Condition
 from amodal.cgca.voxels import Voxels
 from amodal.errors import InputError
 from amodal.sparse import Grid
+from amodal.training import processes
 from amodal.training.buffer import Cohort
 from amodal.training.settings import TrainingSettings
 from amodal.training.trainer import Trainer
@@ -35,24 +36,24 @@ class Budget:
 
 
 def save_checkpoint(trainer: Trainer, budget: Budget, path: Path) -> None:
+    """Every process must call it. The leader writes the file, with the chains of all."""
+    own = _own_prefix()
+    groups = {f"{own}cohort/{n}": _flatten(cohort) for n, cohort in enumerate(trainer.cohorts)}
+    groups[f"{own}batches"] = {"unfed": torch.tensor(trainer.unfed)}
+    tensors = processes.to_leader(_ungrouped(groups))
+    if not processes.leads():
+        return
     groups = {"model": trainer.model.state_dict()}
     for number, optimiser in enumerate(trainer.optimisers):
         for index, state in optimiser.state_dict()["state"].items():
             groups[f"optimiser/{number}/{index}"] = state
-    for number, cohort in enumerate(trainer.cohorts):
-        groups[f"cohort/{number}"] = _flatten(cohort)
-    tensors = {
-        f"{group}/{name}": value.clone()  # safetensors refuses shared memory
-        for group, members in groups.items()
-        for name, value in members.items()
-    }
     run = {"seed": trainer.seed, "step": trainer.step, "budget": asdict(budget)}
-    run["unfed"] = trainer.unfed
     header = {"settings": trainer.settings.model_dump_json(), "run": json.dumps(run)}
-    write_tensors(path, "checkpoint", tensors, header)
+    write_tensors(path, "checkpoint", tensors | _ungrouped(groups), header)
 
 
 def load_checkpoint(path: Path, device: torch.device) -> tuple[Trainer, Budget]:
+    """A process that the earlier run did not have starts with no chains."""
     tensors, header = read_tensors(path, "checkpoint")
     groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for key, value in tensors.items():
@@ -61,16 +62,31 @@ def load_checkpoint(path: Path, device: torch.device) -> tuple[Trainer, Budget]:
     try:
         settings = TrainingSettings.model_validate_json(header["settings"])
         run = json.loads(header["run"])
-        trainer = Trainer(Model(settings.model).to(device), settings, run["seed"])
-        trainer.step, trainer.unfed = run["step"], run.get("unfed", 0)
-        trainer.model.load_state_dict(groups["model"])
+        model = Model(settings.model).to(device)
+        model.load_state_dict(groups["model"])
+        trainer, own = Trainer(model, settings, run["seed"]), _own_prefix()
+        trainer.step = run["step"]
+        # Files of release 0.1.0 have this count in their header.
+        trainer.unfed = int(groups[f"{own}batches"].get("unfed", run.get("unfed", 0)))
         for number, optimiser in enumerate(trainer.optimisers):
             state = _numbered(groups, f"optimiser/{number}/")
             optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-        trainer.cohorts = [_restore(parts) for parts in _numbered(groups, "cohort/").values()]
+        trainer.cohorts = [*map(_restore, _numbered(groups, f"{own}cohort/").values())]
         return trainer, Budget(**run["budget"])
     except (KeyError, ValueError, RuntimeError) as error:
         raise InputError(f"{path}: the checkpoint is damaged") from error
+
+
+def _own_prefix() -> str:
+    return "" if processes.leads() else f"process/{processes.rank()}/"
+
+
+def _ungrouped(groups: dict[str, dict[str, Tensor]]) -> dict[str, Tensor]:
+    return {
+        f"{group}/{name}": value.clone()  # safetensors refuses shared memory
+        for group, members in groups.items()
+        for name, value in members.items()
+    }
 
 
 def _numbered(groups: dict[str, dict[str, Tensor]], prefix: str) -> dict[int, dict[str, Tensor]]:

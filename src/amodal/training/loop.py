@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from amodal.training import processes
 from amodal.training.batches import Batch
 from amodal.training.checkpoint import Budget, save_checkpoint
 from amodal.training.trainer import Trainer
@@ -31,23 +32,23 @@ def run(
     milestone: Callable[[], None],
     clock: Callable[[], float],
 ) -> None:
-    """Train in place, on the batches that are yet to come. Milestones cost the budget nothing."""
+    """Train in place, on the batches that are yet to come. Milestones cost the budget nothing.
+
+    All processes go by the leader's clock, so they take the same rates and stop at the same step.
+    """
     times = trainer.settings.validation.times
     recent: dict[str, list[Tensor]] = defaultdict(list)
-    reported = saved = last = clock()
+    reported = saved = budget.seconds_used
+    last = clock()
     while (spent := budget.spent(trainer.step)) < 1:
         for name, loss in trainer.update(batches, spent).items():
             recent[name].append(loss)
-        now = clock()
-        budget.seconds_used, last = budget.seconds_used + now - last, now
+        earlier, last = last, clock()
+        now = budget.seconds_used = processes.from_leader(budget.seconds_used + last - earlier)
         if now - reported > _REPORT_SECONDS or budget.spent(trainer.step) >= 1:
-            means = {name: torch.stack(losses).mean() for name, losses in recent.items()}
-            sums = [*means.values(), *(weight.sum() for weight in trainer.model.parameters())]
-            if not torch.stack(sums).isfinite().all():
-                raise RuntimeError(f"training diverged by step {trainer.step}: lower the rates")
-            report(
-                Report(trainer.step, spent, {name: float(means[name]) for name in sorted(means)})
-            )
+            means = _checked_means(recent, trainer)
+            if processes.leads():
+                report(Report(trainer.step, spent, means))
             recent.clear()
             reported = now
             if now - saved > _CHECKPOINT_SECONDS:
@@ -56,3 +57,11 @@ def run(
         if int(times * min(budget.spent(trainer.step), 1)) > int(times * spent):
             milestone()
             last = clock()
+
+
+def _checked_means(recent: dict[str, list[Tensor]], trainer: Trainer) -> dict[str, float]:
+    means = {name: torch.stack(recent[name]).mean() for name in sorted(recent)}
+    sums = [*means.values(), *(weight.sum() for weight in trainer.model.parameters())]
+    if not torch.stack(sums).isfinite().all():
+        raise RuntimeError(f"training diverged by step {trainer.step}: lower the rates")
+    return {name: float(mean) for name, mean in means.items()}

@@ -14,7 +14,7 @@ from amodal.cgca.device import choose_device
 from amodal.cgca.model_file import save_model
 from amodal.errors import InputError
 from amodal.scenes import Scene
-from amodal.training import batches, loop
+from amodal.training import batches, loop, processes
 from amodal.training.calibration import calibrate
 from amodal.training.checkpoint import Budget, load_checkpoint, save_checkpoint
 from amodal.training.scans import Scans
@@ -51,12 +51,16 @@ class Run:
 
         `autoencoder` is a model file whose autoencoder is taken, and left as it is.
         """
-        _check_output(output, overwrite)
-        place = choose_device(device)
-        model, settings, trained = begin(settings, start, autoencoder, seed)
-        if budget.steps == 0 and not trained:
-            raise InputError("--steps 0 only calibrates, so it needs a trained model as --start")
-        sources = _open(data, settings, seed)  # it forks, so it comes before CUDA starts
+        with processes.leader_first():
+            if processes.leads():
+                _check_output(output, overwrite)
+            place = choose_device(device)
+            model, settings, trained = begin(settings, start, autoencoder, seed)
+            if budget.steps == 0 and not trained:
+                raise InputError(
+                    "--steps 0 only calibrates, so it needs a trained model as --start"
+                )
+            sources = _open(data, settings, seed)  # it forks, which is cheaper before CUDA starts
         trainer = Trainer(model.to(place), settings, seed)
         return Run(trainer, budget, *sources, data, output, trained)
 
@@ -65,7 +69,8 @@ class Run:
         """Go on from the checkpoint. A new budget counts what has been spent already."""
         trainer, old = load_checkpoint(_checkpoint_of(output), choose_device(device))
         budget = replace(budget or old, seconds_used=old.seconds_used)
-        sources = _open(data, trainer.settings, trainer.seed)
+        with processes.leader_first():
+            sources = _open(data, trainer.settings, trainer.seed)
         return Run(trainer, budget, *sources, data, output, trained=trainer.step > 0)
 
     def train(
@@ -78,18 +83,19 @@ class Run:
         trainer, checkpoint = self.trainer, _checkpoint_of(self.output)
         if self.budget.spent(trainer.step) >= 1:
             return
-        settings, device = trainer.settings, next(trainer.model.parameters()).device
+        settings, seed = trainer.settings, processes.own_seed(trainer.seed)
         save_checkpoint(trainer, self.budget, checkpoint)
         first = trainer.step - trainer.unfed
-        stream = batches.stream(self.source, self.scans, settings, trainer.seed, first, device)
+        stream = batches.stream(self.source, self.scans, settings, seed, first, trainer.device)
 
         def milestone() -> None:
-            if validated and settings.validation.scenes:
+            if validated and settings.validation.scenes and processes.leads():
                 # Scans come in every size, and tuning for each would take longer than they do.
                 with torch.backends.cudnn.flags(enabled=True, benchmark=False):
                     validated(self.validate())
 
-        _ = self._kept_back  # a folder with too few meshes to keep any back must fail now
+        if processes.leads():
+            _ = self._kept_back  # a folder with too few meshes to keep any back must fail now
         if self.trained:
             milestone()
         with torch.backends.cudnn.flags(enabled=True, benchmark=True):
@@ -105,6 +111,8 @@ class Run:
 
     def finish(self, progress: Callable[[float], None] = lambda share: None) -> None:
         """Fit the confidence on new scenes, of held-out meshes if any are, and write the model."""
+        if not processes.leads():
+            return
         settings, rng = self.trainer.settings.data, np.random.default_rng([self.trainer.seed, 3])
 
         def scenes() -> Iterator[Scene]:

@@ -1,6 +1,8 @@
 """One update of a model: the planner on a fresh batch, and one step of a cohort of chains."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,12 +12,23 @@ from amodal.cgca.device import fast_precision
 from amodal.cgca.model import Model
 from amodal.cgca.noise import Noise
 from amodal.cgca.voxels import Voxels
-from amodal.training import buffer, losses
+from amodal.training import buffer, losses, processes
 from amodal.training.batches import Batch
 from amodal.training.buffer import Cohort
 from amodal.training.examples import SEEN_EMPTY
 from amodal.training.muon import Muon
+from amodal.training.processes import Losses
 from amodal.training.settings import OptimiserSettings, TrainingSettings
+
+
+@dataclass
+class _Lesson:
+    """A batch as the networks read it. The plan that a step makes of it then starts new chains."""
+
+    batch: Batch
+    scan: Voxels
+    seen_empty: Tensor
+    plan: Tensor | None = None
 
 
 class Trainer:
@@ -25,54 +38,59 @@ class Trainer:
             model.encoder.requires_grad_(False)
             model.decoder.requires_grad_(False)
         self.optimisers = _optimisers(model, settings.optimiser)
-        self.cohorts: list[Cohort] = []
+        self._averaging = processes.averaging(model)
         self.step = 0
+        # These two are each process's own.
+        self.cohorts: list[Cohort] = []
         self.unfed = 0  # steps that took no batch
 
-    def update(self, batches: Iterator[Batch], spent: float) -> dict[str, Tensor]:
+    @property
+    def device(self) -> torch.device:
+        return next(self.model.parameters()).device
+
+    def update(self, batches: Iterator[Batch], spent: float) -> Losses:
         """Take one step, with the share `spent` of the budget gone, and return its losses."""
-        model, settings, noise = self.model, self.settings, Noise((self.seed, self.step))
-        precision = fast_precision(next(model.parameters()).device)
-        if settings.trains == "autoencoder":
+        settings, noise = self.settings, Noise((processes.own_seed(self.seed), self.step))
+        lesson = None
+        if self.model.planner or self._has_room():
             batch = next(batches)
-            with precision:
-                codes = model.encoder(batch.truth())
-                found = losses.autoencoder_losses(model, codes, batch.queries, settings, noise)
-            self._descend(found, spent)
-        elif model.planner or len(self.cohorts) < settings.buffer.cohorts:
-            found = self._learn_from(next(batches), spent, noise)
+            lesson = _Lesson(batch, batch.scan(), batch.labels & SEEN_EMPTY > 0)
         else:
-            with precision:
-                found = self._advance_chains(noise.branch(0))
-            self._descend(found, spent)
             self.unfed += 1
+        self.model.zero_grad()
+        with fast_precision(self.device):
+            total, found = self._averaging(partial(self._losses, lesson, noise))
+        total.backward()
+        self._descend(spent)
+        ready = not self.model.planner or spent >= settings.optimiser.planner_alone
+        if lesson and ready and self._has_room() and settings.trains != "autoencoder":
+            with torch.no_grad(), fast_precision(self.device):
+                self._start_chains(lesson, noise.branch(1))
         self.step += 1
         return {name: value.detach() for name, value in found.items()}
 
-    def _learn_from(self, batch: Batch, spent: float, noise: Noise) -> dict[str, Tensor]:
+    def _has_room(self) -> bool:
+        return len(self.cohorts) < self.settings.buffer.cohorts
+
+    def _losses(self, lesson: _Lesson | None, noise: Noise) -> Losses:
         model, settings = self.model, self.settings
-        scan = batch.scan()
-        seen_empty = batch.labels & SEEN_EMPTY > 0
+        if lesson is None:
+            return self._advance_chains(noise.branch(0))
+        batch = lesson.batch
+        if settings.trains == "autoencoder":
+            codes = model.encoder(batch.truth())
+            return losses.autoencoder_losses(model, codes, batch.queries, settings, noise)
         # The chains go first: they wait on the device, which must not be busy with the planner.
-        with fast_precision(seen_empty.device):
-            due = self.cohorts and self.step % settings.buffer.every == 0
-            found = self._advance_chains(noise.branch(0)) if due else {}
-            plan = None
-            if model.planner:
-                plan = model.planner(scan, seen_empty)
-                in_reach = model.planner.in_reach(scan, seen_empty.shape)
-                found["plan"] = losses.plan_loss(plan, batch.labels, in_reach)
-        if found:
-            self._descend(found, spent)
-        ready = plan is None or spent >= settings.optimiser.planner_alone
-        if ready and len(self.cohorts) < settings.buffer.cohorts and len(batch.truth_cells):
-            with torch.no_grad(), fast_precision(seen_empty.device):
-                if plan is not None:
-                    plan = plan.masked_fill(~in_reach[..., None], -torch.inf)
-                self._start_chains(batch, scan, seen_empty, plan, noise.branch(1))
+        due = self.cohorts and self.step % settings.buffer.every == 0
+        found = self._advance_chains(noise.branch(0)) if due else {}
+        if model.planner:
+            plan = model.planner(lesson.scan, lesson.seen_empty)
+            in_reach = model.planner.in_reach(lesson.scan, lesson.seen_empty.shape)
+            found["plan"] = losses.plan_loss(plan, batch.labels, in_reach)
+            lesson.plan = plan.detach().masked_fill(~in_reach[..., None], -torch.inf)
         return found
 
-    def _advance_chains(self, noise: Noise) -> dict[str, Tensor]:
+    def _advance_chains(self, noise: Noise) -> Losses:
         model, settings = self.model, self.settings
         cohort = self.cohorts.pop(np.random.default_rng(noise.stream).integers(len(self.cohorts)))
         drawn_with = settings.model.chain.infusion(cohort.step - 1) * cohort.variety
@@ -87,26 +105,25 @@ class Trainer:
             self.cohorts.append(advanced)
         return found
 
-    def _start_chains(
-        self, batch: Batch, scan: Voxels, seen_empty: Tensor, plan: Tensor | None, noise: Noise
-    ) -> None:
+    def _start_chains(self, lesson: _Lesson, noise: Noise) -> None:
+        batch, scan = lesson.batch, lesson.scan
+        if not len(batch.truth_cells):
+            return
         truth = batch.truth()
         if (most := self.settings.buffer.cells) and len(truth.grid) > most:
             scene = truth.grid.scene
             truth = truth.select((scene < scene[most]) | (scene == scene[0]))
         count = int(truth.grid.scene[-1]) + 1
-        condition = self.model.condition(
-            scan.select(scan.grid.scene < count), seen_empty, None if plan is None else plan[:count]
-        )
+        plan = None if lesson.plan is None else lesson.plan[:count]
+        scan = scan.select(scan.grid.scene < count)
+        condition = self.model.condition(scan, lesson.seen_empty, plan)
         if cohort := buffer.start(
             self.model, self.settings, condition, truth, batch.queries, noise
         ):
             self.cohorts.append(cohort)
 
-    def _descend(self, found: dict[str, Tensor], spent: float) -> None:
+    def _descend(self, spent: float) -> None:
         settings = self.settings.optimiser
-        self.model.zero_grad()
-        torch.stack(list(found.values())).sum().backward()
         for network in self.model.children():  # one network's bad batch must not stall the others
             torch.nn.utils.clip_grad_norm_(list(network.parameters()), settings.clip)
         ramps = spent / max(settings.warm_up, 1e-9), (1 - spent) / max(settings.cool_down, 1e-9)
