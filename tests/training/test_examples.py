@@ -8,8 +8,8 @@ from scipy.spatial import KDTree
 from amodal.cgca import octants
 from amodal.scenes import Library, draw_scene
 from amodal.training import examples
-from amodal.training.batches import Window
 from amodal.training.nearest import nearness, surface_vectors
+from amodal.training.windows import Window
 
 SHAPE = (20, 18, 16)
 

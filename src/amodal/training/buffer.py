@@ -9,6 +9,7 @@ from torch import Tensor
 from amodal.cgca import chain
 from amodal.cgca.model import Model
 from amodal.cgca.noise import Noise
+from amodal.cgca.settings import ChainSettings
 from amodal.cgca.transition import Condition, Proposal
 from amodal.cgca.voxels import Voxels
 from amodal.training.infusion import Target, infuse, nearest_cells
@@ -26,6 +27,10 @@ class Cohort:
     step: int  # of the next draw
     variety: Tensor  # for each chain, the share of the scheduled α that it gets
     covered: Tensor  # for each chain, the steps since it covered the truth
+
+    def infusion(self, schedule: ChainSettings, ago: int = 0) -> Tensor:
+        """Each chain's α for the next draw, or for the one that many steps before it."""
+        return schedule.infusion(self.step - ago) * self.variety
 
 
 @torch.no_grad()
@@ -74,7 +79,7 @@ def advance(
     schedule, limits = settings.model.chain, settings.buffer
     if cohort.step + 1 >= limits.oldest:
         return None
-    rate = (schedule.infusion(cohort.step) * cohort.variety)[proposal.grid.scene]
+    rate = cohort.infusion(schedule)[proposal.grid.scene]
     infused = infuse(proposal, target, rate, rate * settings.loss.infuse_codes)
     state = chain.draw(infused, schedule.sigma(cohort.step), noise.branch(cohort.step))
     reached = (cohort.covered > 0) | (_coverage(state, cohort) >= limits.coverage)

@@ -72,7 +72,7 @@ def transition_losses(
     """The two parts of the paper's L_t, and the error of the surface that the codes decode to."""
     schedule, loss = settings.model.chain, settings.loss
     if loss.transition == "kl":
-        rate = (schedule.infusion(cohort.step) * cohort.variety)[proposal.grid.scene]
+        rate = cohort.infusion(schedule)[proposal.grid.scene]
     else:
         rate = torch.ones_like(proposal.logits)
     occupancy, code = divergence(proposal, target, rate, schedule.sigma(cohort.step))

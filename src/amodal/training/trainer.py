@@ -93,7 +93,7 @@ class Trainer:
     def _advance_chains(self, noise: Noise) -> Losses:
         model, settings = self.model, self.settings
         cohort = self.cohorts.pop(np.random.default_rng(noise.stream).integers(len(self.cohorts)))
-        drawn_with = settings.model.chain.infusion(cohort.step - 1) * cohort.variety
+        drawn_with = cohort.infusion(settings.model.chain, ago=1)
         proposal = model.transition(cohort.state, cohort.condition, drawn_with)
         codes = model.encoder(cohort.truth)
         target = buffer.aim(cohort, proposal, codes)
