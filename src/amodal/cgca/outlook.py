@@ -1,6 +1,5 @@
 """What a model makes of one scan before any chain runs. All of its samples share this."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,13 +7,14 @@ import torch
 from torch import Tensor
 
 from amodal.cgca import octants
-from amodal.cgca.device import fast_precision
 from amodal.cgca.lattice import Lattice
 from amodal.cgca.model import Model
 from amodal.cgca.planning import plan_scan
+from amodal.cgca.runner import Runner, stride_of
 from amodal.cgca.tiles import Tile, within
 from amodal.scan.free_space import seen_empty
 from amodal.scan.geometry import bounds_of
+from amodal.workers import HERE, Progress, Workers, silent
 
 _SMALL = 3500  # scanned voxels, under which finer cells cost little
 
@@ -28,6 +28,11 @@ class Outlook:
     plan: Tensor | None  # (x, y, z, channels) logits, in half precision
     parts: int  # of a voxel's side, in the meshes
 
+    @property
+    def cell(self) -> float:
+        """The meshes' finest detail, in metres."""
+        return self.lattice.voxel / self.parts
+
     def crop(self, tile: Tile) -> "Outlook":
         box, empty = tile.whole, self.empty[tile.whole]
         return replace(
@@ -38,17 +43,21 @@ class Outlook:
             places=self.places[within(self.places, box)] - tile.corner,
             empty=np.ascontiguousarray(empty),
             in_reach=self.in_reach[box],
-            plan=None if self.plan is None else self.plan[box],
+            plan=None if self.plan is None else self.plan[box].contiguous(),
         )
 
 
 def look(
-    model: Model,
+    model: Model | Runner,
     points: np.ndarray,
     sensors: np.ndarray | None,
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Progress = silent,
+    workers: Workers = HERE,
 ) -> Outlook:
-    """Voxelise and plan a scan that is level and in metres."""
+    """Voxelise and plan a scan that is level and in metres. A bare model runs where it is."""
+    if isinstance(model, Model):
+        model = Runner(model, str(next(model.parameters()).device))
+    runner, model = model, model.model
     voxel = model.settings.voxel
     low, high = bounds_of(points)
     lattice = Lattice.around(low, high, voxel, stride_of(model))
@@ -62,12 +71,5 @@ def look(
         return Outlook(lattice, places, empty, np.ones(lattice.shape, bool), None, parts)
     in_reach = model.planner.in_reach(scan, (1, *lattice.shape))[0].numpy()
     in_reach &= lattice.footprint(places)[..., None]
-    with fast_precision(next(model.parameters()).device):
-        plan = plan_scan(model.planner, places, empty, in_reach, progress)
+    plan = plan_scan(runner, places, empty, in_reach, progress, workers)
     return Outlook(lattice, places, empty, in_reach, plan, parts)
-
-
-def stride_of(model: Model) -> int:
-    """Tiles must start on multiples of this, for their coarse grids to agree."""
-    planner, levels = model.settings.planner, len(model.settings.transition.widths)
-    return max(planner.stride if planner else 1, 2 ** (levels - 1))

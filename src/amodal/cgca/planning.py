@@ -1,18 +1,22 @@
 """Running the planner over a scan of any size: large ones in tiles, small ones several times."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from amodal.cgca import octants
+from amodal.cgca.device import fast_precision
+from amodal.cgca.model import Model
 from amodal.cgca.planner import CHANNELS, Planner
-from amodal.cgca.tiles import cover, within
+from amodal.cgca.runner import Runner, stride_of
+from amodal.cgca.tiles import Tile, cover, within
+from amodal.workers import Progress, Workers, silent
 
 UNJUDGED = -20.0  # the logit of everything that is out of the scan's reach
 
-_TILE = 256  # voxels
+_TILE = 288  # voxels
 # Small scans are planned mirrored and turned too, within this many voxels in all.
 _BUDGET = 1_000_000
 # Each is the axes to mirror, and whether x and y then swap. Any first few are a varied set.
@@ -28,24 +32,51 @@ _SYMMETRIES = [
 ]
 
 
+@dataclass(frozen=True)
+class _Task:
+    """All that one tile reads, counted from its corner."""
+
+    tile: Tile
+    places: np.ndarray
+    empty: np.ndarray
+    turns: int
+
+
 def plan_scan(
-    planner: Planner,
+    runner: Runner,
     places: np.ndarray,
     empty: np.ndarray,
     in_reach: np.ndarray,
-    progress: Callable[[float], None],
+    progress: Progress,
+    workers: Workers,
 ) -> Tensor:
     """(x, y, z, CHANNELS) logits on the CPU, for points in voxels and two (x, y, z) masks."""
-    device, turns = next(planner.parameters()).device, max(1, _BUDGET // empty.size)
+    turns = max(1, _BUDGET // empty.size)
     plan = torch.full((*empty.shape, CHANNELS), UNJUDGED, dtype=torch.float16)
-    tiles = list(cover(in_reach, _TILE, planner.settings.stride))
-    for done, tile in enumerate(tiles):
-        progress(done / len(tiles))
-        points = places[within(places, tile.whole)] - tile.corner
-        logits = _mean_plan(planner, points, torch.from_numpy(empty[tile.whole]).to(device), turns)
-        beyond = torch.from_numpy(~in_reach[tile.core])[..., None]
-        plan[tile.core] = logits[tile.inner].cpu().masked_fill_(beyond, UNJUDGED)
+    tiles = list(cover(in_reach, _TILE, stride_of(runner.model)))
+    tasks = (_Task(tile, *_crop(places, empty, tile), turns) for tile in tiles)
+    for done, (_, answer) in enumerate(workers.map(_plan_tile, runner, tasks)):
+        progress("Planning", done / len(tiles))
+        for tile, logits in answer(silent):
+            beyond = torch.from_numpy(~in_reach[tile.core])[..., None]
+            plan[tile.core] = torch.from_numpy(logits).masked_fill(beyond, UNJUDGED)
     return plan
+
+
+def _crop(places: np.ndarray, empty: np.ndarray, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
+    return places[within(places, tile.whole)] - tile.corner, empty[tile.whole]
+
+
+def _plan_tile(runner: Runner, task: _Task, _: Progress) -> list[tuple[Tile, np.ndarray]]:
+    def core_logits(model: Model, tile: Tile) -> np.ndarray:
+        assert model.planner
+        device = next(model.parameters()).device
+        places, empty = _crop(task.places, task.empty, tile.inside(task.tile))
+        with fast_precision(device):
+            logits = _mean_plan(model.planner, places, torch.tensor(empty).to(device), task.turns)
+        return logits[tile.inner].half().cpu().numpy()
+
+    return runner.run(core_logits, task.tile)
 
 
 def _mean_plan(planner: Planner, places: np.ndarray, empty: Tensor, turns: int) -> Tensor:

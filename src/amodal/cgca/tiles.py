@@ -10,7 +10,9 @@ from scipy.spatial import KDTree
 from amodal.result.editing import keep_faces
 from amodal.result.estimate import Mesh
 
-HALO = 24  # voxels; what lies farther off could still sway a network, but hardly does
+# Voxels round a tile's core. What lies farther off could still sway a network, but hardly does.
+HALO = 24
+PLANNED_HALO = 16  # for a chain that reads a plan, which has done the looking across gaps
 _WELD = 0.1  # voxels between two tiles' copies of one vertex, at most
 
 Box = tuple[slice, ...]
@@ -28,13 +30,51 @@ class Tile:
     @property
     def inner(self) -> Box:
         """The core, counted from the corner."""
-        pairs = zip(self.core, self.whole, strict=True)
-        return tuple(slice(core.start - all_.start, core.stop - all_.start) for core, all_ in pairs)
+        return self.inside(self).core
+
+    @property
+    def inland(self) -> Box:
+        """The core without its rim, where other tiles' meshes end."""
+        return tuple(slice(side.start + 2, side.stop - 2) for side in self.core)
+
+    def inside(self, outer: "Tile") -> "Tile":
+        """This tile, counted from another's corner."""
+
+        def shifted(box: Box) -> Box:
+            pairs = zip(box, outer.whole, strict=True)
+            return tuple(slice(own.start - by.start, own.stop - by.start) for own, by in pairs)
+
+        return Tile(shifted(self.core), shifted(self.whole))
+
+    @property
+    def alone(self) -> bool:
+        """It shares nothing with another tile."""
+        return self.core == self.whole
+
+    def halves(self, stride: int) -> tuple["Tile", ...]:
+        """Cut across the core's longest side. There are none once they would be mostly halo."""
+        halo, lengths = _rounded(HALO, stride), [side.stop - side.start for side in self.core]
+        axis = int(np.argmax(lengths))
+        if lengths[axis] <= 2 * halo:
+            return ()
+        core, whole = self.core[axis], self.whole[axis]
+        middle = core.start + lengths[axis] // (2 * stride) * stride
+
+        def narrowed(box: Box, start: int, stop: int) -> Box:
+            return (*box[:axis], slice(start, stop), *box[axis + 1 :])
+
+        return tuple(
+            Tile(
+                narrowed(self.core, low, high),
+                narrowed(self.whole, max(low - halo, whole.start), min(high + halo, whole.stop)),
+            )
+            for low, high in [(core.start, middle), (middle, core.stop)]
+        )
 
 
-def cover(wanted: np.ndarray, longest: int, stride: int) -> Iterator[Tile]:
+def cover(wanted: np.ndarray, longest: int, stride: int, halo: int = HALO) -> Iterator[Tile]:
     """Tiles for a mask's true voxels, about `longest` at most, on multiples of `stride`."""
-    halo = -(-HALO // stride) * stride
+    halo = _rounded(halo, stride)
     spans = []
     for side in wanted.shape:
         count = 1 if side <= longest else -(-side // (longest - 2 * HALO))
@@ -52,6 +92,10 @@ def cover(wanted: np.ndarray, longest: int, stride: int) -> Iterator[Tile]:
         yield Tile(tuple(core), tuple(whole))
 
 
+def _rounded(halo: int, stride: int) -> int:
+    return -(-halo // stride) * stride
+
+
 def within(places: np.ndarray, box: Box) -> np.ndarray:
     """Which places, in voxels, lie in a box."""
     inside = np.ones(len(places), bool)
@@ -60,34 +104,56 @@ def within(places: np.ndarray, box: Box) -> np.ndarray:
     return inside
 
 
-def join(meshes: Sequence[Mesh], tiles: Sequence[Tile]) -> Mesh:
-    """One mesh from each tile's own, all in the whole scan's voxels."""
-    if len(meshes) == 1:
-        return meshes[0]
-    parts, rims = [], []
-    for mesh, tile in zip(meshes, tiles, strict=True):
-        middles = mesh.vertices.take(mesh.faces.T, axis=0).mean(axis=0)
-        # A plane on a tile's very side would be shared out by rounding, so the cut is set off.
-        part = keep_faces(mesh, within(middles + np.float32(0.27), tile.core))
-        parts.append(part)
-        inland = tuple(slice(side.start + 2, side.stop - 2) for side in tile.core)
-        rims.append(~within(part.vertices, inland))
-    counts = [len(part.vertices) for part in parts]
-    starts = np.cumsum([0, *counts[:-1]], dtype=np.int32)
-    vertices = np.concatenate([part.vertices for part in parts])
-    faces = np.concatenate([part.faces + start for part, start in zip(parts, starts, strict=True)])
-    joined = Mesh(vertices, faces, np.concatenate([part.confidence for part in parts]))
-    return _weld(joined, np.flatnonzero(np.concatenate(rims)), starts)
+def cut(mesh: Mesh, tile: Tile) -> Mesh:
+    """The faces that a tile answers for."""
+    if tile.alone:
+        return mesh
+    middles = mesh.vertices.take(mesh.faces.T, axis=0).mean(axis=0)
+    # A plane on a tile's very side would be shared out by rounding, so the cut is set off.
+    return keep_faces(mesh, within(middles + np.float32(0.27), tile.core))
 
 
-def _weld(mesh: Mesh, rim: np.ndarray, starts: np.ndarray) -> Mesh:
-    """Replace each rim vertex by its copy in an earlier tile, if there is one."""
-    stand_in = np.arange(len(mesh.vertices), dtype=np.int32)
-    for low, high in itertools.pairwise([*np.searchsorted(rim, starts[1:]), len(rim)]):
-        earlier, own = rim[:low], rim[low:high]
-        tree = KDTree(mesh.vertices[earlier], balanced_tree=False)
-        gaps, nearest = tree.query(mesh.vertices[own], distance_upper_bound=_WELD)
-        stand_in[own[gaps < _WELD]] = stand_in[earlier[nearest[gaps < _WELD]]]
-    faces = stand_in[mesh.faces]
-    a, b, c = faces.T
-    return keep_faces(Mesh(mesh.vertices, faces, mesh.confidence), (a != b) & (b != c) & (c != a))
+def join(parts: Sequence[Mesh], tiles: Sequence[Tile]) -> Mesh:
+    """One mesh from what was cut from each tile, all in the whole scan's voxels.
+
+    It goes part by part, since every copy of a building's mesh takes hundreds of megabytes.
+    """
+    if len(parts) == 1:
+        return parts[0]
+    starts = np.cumsum([0, *(len(part.vertices) for part in parts)])
+    stand_in, used = _weld(parts, tiles, starts), np.zeros(starts[-1], bool)
+    faces, count = np.empty((sum(len(part.faces) for part in parts), 3), np.int32), 0
+    for part, start in zip(parts, starts, strict=False):
+        a, b, c = (welded := stand_in[start:].take(part.faces)).T
+        welded = welded.compress((a != b) & (b != c) & (c != a), axis=0)
+        used[welded] = True
+        faces[count : count + len(welded)] = welded
+        count += len(welded)
+    renumbered = np.cumsum(used, dtype=np.int32) - 1
+    for block in np.array_split(faces[:count], len(parts)):
+        block[:] = renumbered.take(block)
+    kept = list(zip(parts, np.split(used, starts[1:-1]), strict=True))
+    vertices = np.concatenate([part.vertices.compress(own, axis=0) for part, own in kept])
+    return Mesh(vertices, faces[:count], np.concatenate([p.confidence[own] for p, own in kept]))
+
+
+def _weld(parts: Sequence[Mesh], tiles: Sequence[Tile], starts: np.ndarray) -> np.ndarray:
+    """For each of all the vertices, its copy in the earliest tile that has one."""
+    rims = [
+        np.flatnonzero(~within(part.vertices, tile.inland))
+        for part, tile in zip(parts, tiles, strict=True)
+    ]
+    places = np.concatenate([part.vertices[rim] for part, rim in zip(parts, rims, strict=True)])
+    owners = np.repeat(np.arange(len(parts)), [len(rim) for rim in rims])
+    pairs = KDTree(places, balanced_tree=False).query_pairs(_WELD, output_type="ndarray")
+    earlier, later = pairs[owners[pairs[:, 0]] != owners[pairs[:, 1]]].T
+    order = np.lexsort((earlier, np.linalg.norm(places[earlier] - places[later], axis=1)))
+    merged, nearest = np.unique(later[order], return_index=True)
+    copies = np.arange(len(places))
+    copies[merged] = earlier[order[nearest]]
+    while (copies != copies[copies]).any():  # at a corner, a copy has a copy of its own
+        copies = copies[copies]
+    numbers = np.concatenate(rims) + starts[owners]
+    stand_in = np.arange(starts[-1], dtype=np.int32)
+    stand_in[numbers] = numbers[copies]
+    return stand_in

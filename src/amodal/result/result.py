@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -198,7 +198,7 @@ class Result:
         return [Triangles(mesh, estimate.cell) for mesh in (estimate.best, *estimate.samples)]
 
     def _restore(self, mesh: Mesh) -> Surface:
-        vertices = self.record.scan.frame.to_scan(mesh.vertices)
+        vertices = partial(self.record.scan.frame.to_scan, mesh.vertices)
         return Surface(vertices, mesh.faces, mesh.confidence, *self.support.of(mesh.vertices))
 
     def _distances(self, places: np.ndarray) -> np.ndarray:

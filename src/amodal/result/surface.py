@@ -1,5 +1,6 @@
 """A completed mesh as users get it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,11 +13,28 @@ SEEN_COLOR = (220, 215, 205)  # for scans that have no colours of their own
 GUESS_COLOR = (64, 148, 250)  # a blue that few real rooms hold
 
 
+class _Deferred:
+    """A field that takes an array, or a function to make it when it is first read.
+
+    Vertices in double precision add more than half to a mesh, and most samples' are never read.
+    """
+
+    def __set__(self, surface: "Surface", value: np.ndarray | Callable[[], np.ndarray]) -> None:
+        vars(surface)["vertices"] = value
+
+    def __get__(self, surface: "Surface | None", _: type) -> np.ndarray:
+        if surface is None:
+            raise AttributeError("vertices")  # which tells dataclasses that it has no default
+        if callable(value := vars(surface)["vertices"]):
+            value = vars(surface)["vertices"] = value()
+        return value
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Surface:
     """One completion, in the scan's own frame and units, with one sheet for each surface."""
 
-    vertices: np.ndarray
+    vertices: _Deferred = _Deferred()
     """(n, 3) float64."""
     faces: np.ndarray
     """(m, 3) int32, wound to face open air."""

@@ -1,0 +1,81 @@
+"""Running a model on one tile, on whichever machine that tile has come to."""
+
+import ctypes
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import torch
+
+from amodal.cgca.device import choose_device
+from amodal.cgca.model import Model
+from amodal.cgca.tiles import Tile
+
+Answer = TypeVar("Answer")
+
+_TURN = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Runner:
+    model: Model
+    device: str  # a name, which only the machine that runs a tile can settle
+
+    def run(self, work: Callable[[Model, Tile], Answer], tile: Tile) -> list[tuple[Tile, Answer]]:
+        """The tile with its answer or, if it does not fit in memory, its parts with theirs."""
+        try:
+            with _turn(), torch.no_grad():
+                return [(tile, work(self._placed, tile))]
+        except (torch.OutOfMemoryError, MemoryError) as error:
+            if not (halves := tile.halves(stride_of(self.model))):
+                raise MemoryError(
+                    f"even the smallest tile does not fit on device {self.device!r}"
+                ) from error
+        # Out here, the traceback no longer holds the failed attempt's tensors.
+        return [found for half in halves for found in self.run(work, half)]
+
+    @cached_property
+    def _placed(self) -> Model:
+        return _moved(self.model, choose_device(self.device))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The machine that it is sent to may lack this one's GPU."""
+        return Runner, (_moved(self.model, torch.device("cpu")), self.device)
+
+
+def stride_of(model: Model) -> int:
+    """Tiles must start on multiples of this, for their coarse grids to agree."""
+    planner, levels = model.settings.planner, len(model.settings.transition.widths)
+    return max(planner.stride if planner else 1, 2 ** (levels - 1))
+
+
+def release_memory(tile: Tile) -> None:
+    """glibc holds on to what each thread has freed: gigabytes, in a building.
+
+    A lone tile leaves little, and the next scan is quicker for finding it there.
+    """
+    if not tile.alone and sys.platform == "linux" and hasattr(ctypes.CDLL(None), "malloc_trim"):
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def _moved(model: Model, device: torch.device) -> Model:
+    """The caller's model stays where it is."""
+    return model if next(model.parameters()).device == device else deepcopy(model).to(device)
+
+
+@contextmanager
+def _turn() -> Iterator[None]:
+    """A tile uses all of torch's threads and changes their number, so a process's tiles queue.
+
+    With one thread each, as `dask worker` arranges, they run side by side.
+    """
+    with _TURN:
+        if torch.get_num_threads() > 1:
+            yield
+            return
+    yield

@@ -1,0 +1,116 @@
+"""One tile's chances, and its share of the best guess and of each sample."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+import zstandard
+
+from amodal.cgca.forecast import Forecast
+from amodal.cgca.lattice import interpolate
+from amodal.cgca.model import Model
+from amodal.cgca.outlook import Outlook
+from amodal.cgca.runner import Runner, release_memory
+from amodal.cgca.tiles import Tile, cut, within
+from amodal.result.estimate import Mesh
+from amodal.workers import Progress
+
+_CELLS_AT_ONCE = 1_000_000  # in all the chains that run side by side, which bounds their memory
+
+Stream = tuple[int, ...] | None  # of noise; None is the best guess
+
+
+class Part:
+    """One tile of one sample, in the whole scan's voxels: its mesh, and its steps' cell centres.
+
+    A building's parts all wait while the last tile works. So their faces, which are over half of
+    a mesh, are held compressed to an eighth.
+    """
+
+    def __init__(self, mesh: Mesh, steps: list[np.ndarray], waits: bool) -> None:
+        self._mesh, self.steps, self._packed = mesh, steps, b""
+        if waits:
+            differences = np.diff(mesh.faces, axis=0, prepend=np.int32(0))
+            self._packed = zstandard.compress(differences.tobytes(), 1)
+            self._mesh = replace(mesh, faces=np.empty((0, 3), np.int32))
+
+    def mesh(self) -> Mesh:
+        if not self._packed:
+            return self._mesh
+        differences = np.frombuffer(zstandard.decompress(self._packed), np.int32).reshape(-1, 3)
+        return replace(self._mesh, faces=differences.cumsum(axis=0, dtype=np.int32))
+
+
+@dataclass(frozen=True)
+class Task:
+    tile: Tile
+    outlook: Outlook  # cropped to the tile
+    streams: tuple[Stream, ...]
+    distance: float  # the tolerance, in voxels
+    keep_steps: bool
+
+
+@dataclass(frozen=True)
+class Sampled:
+    surface: np.ndarray  # float16 chances in the core, as in `Volume`
+    inside: np.ndarray
+    parts: list[Part]  # one for each stream
+
+
+def sample_tile(runner: Runner, task: Task, progress: Progress) -> list[tuple[Tile, Sampled]]:
+    """Of the tile, or of its parts if it is too large. Those that see no scan are left out."""
+    answers = runner.run(partial(_sample, task, progress), task.tile)
+    release_memory(task.tile)
+    return [(tile, found) for tile, found in answers if found]
+
+
+def _sample(task: Task, progress: Progress, model: Model, tile: Tile) -> Sampled | None:
+    outlook = task.outlook if tile == task.tile else task.outlook.crop(tile.inside(task.tile))
+    if not len(outlook.places):
+        return None
+    forecast = Forecast(model, outlook)
+    anywhere, on_surface = forecast.chances(task.distance)
+    finish, parts = partial(_part, forecast, tile, on_surface, task.keep_steps), []
+    at_once = min(len(task.streams), _CELLS_AT_ONCE // len(forecast.condition.given.grid))
+    release_memory(tile)
+    with _side_by_side(at_once) as each:
+        for part in each(finish, task.streams):
+            parts.append(part)
+            if tile == task.tile:  # each half would start again from nothing
+                progress("Sampling", len(parts) / len(task.streams))
+    fields = anywhere[tile.inner], forecast.solid[tile.inner][..., 0]
+    surface, inside = (torch.from_numpy(field).half().numpy() for field in fields)
+    return Sampled(surface, inside, parts)
+
+
+@torch.no_grad()
+def _part(
+    forecast: Forecast, tile: Tile, chances: np.ndarray, keep_steps: bool, stream: Stream
+) -> Part:
+    growth = forecast.best_growth if stream is None else forecast.grow(stream)
+    places, faces = forecast.mesh(growth[-1])
+    confidence = interpolate(chances[..., None], places)[:, 0].clip(0, 1)
+    cells = (state.grid.cells.float().cpu().numpy() for state in growth if keep_steps)
+    steps = [step[within(step, tile.inner)] + tile.corner + 0.5 for step in cells]
+    return Part(cut(Mesh(places + tile.corner, faces, confidence), tile), steps, not tile.alone)
+
+
+@contextmanager
+def _side_by_side(wanted: int) -> Iterator[Callable[..., Iterator[Part]]]:
+    """A `map` that shares torch's threads out among whole samples: much of meshing uses one."""
+    threads = torch.get_num_threads()
+    if (count := min(wanted, threads)) <= 1:
+        yield map
+        return
+    pool = ThreadPoolExecutor(
+        count, initializer=torch.set_num_threads, initargs=(threads // count,)
+    )
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
