@@ -206,3 +206,18 @@ def test_the_stereo_mug_is_followed(data):
     heights = result.record.scan.frame.to_level(scan.points)[:, 2]
     mug = scan.points[heights > heights.max() - 0.1]
     assert np.median(distances(mug[::20], result.best)) < 0.002
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_planes_have_the_weighted_moments_of_their_points(monkeypatch, threads):
+    monkeypatch.setattr(skin, "THREADS", threads)
+    monkeypatch.setattr(skin, "FEW", 10)
+    rng = np.random.default_rng(0)
+    points, places = rng.uniform(-8, 8, (3000, 3)), rng.uniform(-8, 8, (200, 3))
+    planes = skin.planes_at(places, points)
+    squares = np.square(places[:, None] - points).sum(axis=2)
+    weights = (1 - squares / skin.RADIUS**2).clip(0) ** 2
+    np.testing.assert_allclose(planes.weight, weights.sum(axis=1))
+    np.testing.assert_allclose(planes.centres, weights @ points / planes.weight[:, None])
+    least = [np.linalg.eigvalsh(np.cov(points.T, aweights=row, ddof=0))[0] for row in weights]
+    np.testing.assert_allclose(planes.thickness**2, least, atol=1e-9)

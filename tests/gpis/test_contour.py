@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from amodal.gpis import GPIS, along_normals
-from amodal.gpis.contour import trace
+from amodal.result.contour import trace
 
 
 def anywhere(places):

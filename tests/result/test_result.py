@@ -17,8 +17,13 @@ def test_grid_finds_what_a_tree_finds(seed, count, reach):
     rng = np.random.default_rng(seed)
     points, queries = rng.uniform(-1, 1, (count, 3)), rng.uniform(-1.5, 1.5, (500, 3))
     distance, nearest = KDTree(points).query(queries)
-    found = PointGrid(points, reach).nearest(queries)
-    np.testing.assert_array_equal(found, np.where(distance < reach, nearest, -1))
+    grid = PointGrid(points, reach)
+    np.testing.assert_array_equal(grid.nearest(queries), np.where(distance < reach, nearest, -1))
+    np.testing.assert_array_equal(grid.reaches(queries), distance < reach)
+
+
+def test_an_empty_grid_reaches_nothing():
+    assert not PointGrid(np.empty((0, 3)), 1).reaches(np.zeros((4, 3))).any()
 
 
 @pytest.mark.parametrize(

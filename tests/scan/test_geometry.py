@@ -4,6 +4,7 @@ from scipy.spatial import KDTree
 
 from amodal.scan import Scan, level
 from amodal.scan.cells import group_cells, group_equal, group_means
+from amodal.scan.geometry import over_a_sphere
 from amodal.scan.normals import fit_planes
 
 
@@ -66,3 +67,10 @@ def test_flipped_normals_are_repaired_from_a_sensor_and_otherwise_set_aside():
     unaided = level(Scan(cap, normals=mixed))
     assert unaided.normals is None
     assert "both in and out" in unaided.findings.notes[0]
+
+
+def test_directions_over_a_sphere_are_even():
+    places = over_a_sphere(300)
+    np.testing.assert_allclose(np.linalg.norm(places, axis=1), 1)
+    gaps = KDTree(places).query(places, [2])[0]
+    assert 0.8 < gaps.min() / np.sqrt(4 * np.pi / len(places)) < 1

@@ -11,11 +11,12 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from amodal.gpis.contour import trace
+from amodal.result.contour import trace
 from amodal.result.editing import face_areas, keep_vertices
 from amodal.result.estimate import Estimate, Mesh, Volume
 from amodal.result.nearest import PointGrid
 from amodal.result.raster import normals
+from amodal.scan.geometry import edges
 from amodal.scan.sampling import over_a_triangle
 
 FINENESS = 0.6  # of the estimate's cell, for the grid's step
@@ -36,7 +37,7 @@ def without_floor(mesh: Mesh, floor: float) -> Mesh:
 
 def is_closed(mesh: Mesh) -> bool:
     """Each edge is used once in each direction."""
-    starts, ends = mesh.faces.astype(np.int64).ravel(), np.roll(mesh.faces, -1, axis=1).ravel()
+    starts, ends = edges(mesh.faces.astype(np.int64))
     count = np.int64(len(mesh.vertices))
     there, back = np.sort(starts * count + ends), np.sort(ends * count + starts)
     return bool(np.diff(there).all()) and np.array_equal(there, back)

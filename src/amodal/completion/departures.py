@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from amodal.completion.edges import clusters
 from amodal.completion.rods import SCALE, rods_at
 from amodal.completion.skin import planes_at
 from amodal.result import raster
 from amodal.result.estimate import Mesh
 from amodal.result.nearest import PointGrid
 from amodal.scan.cells import group_cells, group_covariances, group_means
-from amodal.scan.geometry import dot
+from amodal.scan.geometry import clusters, dot
 from amodal.scan.normals import least_spread
 
 DENSE = 3.0  # weight about a probe: a line of points a step apart gives 2.7, and a sheet 6.5
@@ -39,7 +38,7 @@ class Departures(NamedTuple):
 def find_departures(points: np.ndarray, step: float, mesh: Mesh, cell: float) -> Departures:
     """`points` are at most one to a cube of side `step`, and `cell` is the mesh's."""
     labels, firsts = group_cells(points, 2 * step)
-    planes = planes_at(points[firsts[np.bincount(labels) > 1]] / step, points / step)
+    planes = planes_at(points.take(firsts[np.bincount(labels) > 1], 0) / step, points / step)
     dense = planes.weight > DENSE
     probes, scatter = step * planes.centres[dense], step * planes.thickness[dense]
     if (scatter < NOISIEST_ROD).sum() < AGREEING:

@@ -7,8 +7,8 @@ import numpy as np
 
 from amodal.completion import skin
 from amodal.completion.departures import find_departures
-from amodal.completion.edges import relax, rim
 from amodal.completion.graft import Graft
+from amodal.completion.rims import relax, rim
 from amodal.completion.rods import rods_at
 from amodal.result import raster
 from amodal.result.editing import keep_vertices
@@ -34,9 +34,9 @@ def with_detail(estimate: Estimate, scan: Levelled, tolerance: float) -> Estimat
     if not len(departures.places):
         return estimate
 
-    on_rods = PointGrid(departures.places[departures.rods], MARGIN).nearest(points) >= 0
+    on_rods = PointGrid(departures.places[departures.rods], MARGIN).reaches(points)
     rods = rods_at(points[on_rods], points, 1.3 * step)[1]
-    seeds = points[PointGrid(departures.places, MARGIN).nearest(points) >= 0]
+    seeds = points[PointGrid(departures.places, MARGIN).reaches(points)]
     vertices, normals, quads = skin.sheet(points / step, seeds / step)
     vertices *= step
     quads = quads[(rods.outside(vertices) > step / 2)[quads].any(axis=1)]

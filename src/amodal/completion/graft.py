@@ -6,7 +6,7 @@ vanish, and those that also have a sound corner become the seam.
 
 import numpy as np
 
-from amodal.completion.edges import edges, relax, rim
+from amodal.completion.rims import relax, rim
 from amodal.completion.rods import Rods
 from amodal.completion.sightlines import Sightlines
 from amodal.completion.skin import planes_at
@@ -15,7 +15,7 @@ from amodal.result.editing import keep_vertices
 from amodal.result.estimate import Mesh
 from amodal.result.nearest import PointGrid
 from amodal.scan import Levelled
-from amodal.scan.geometry import dot, pieces
+from amodal.scan.geometry import dot, edges, pieces
 
 # Metres from the fine surface, within which a learned vertex:
 REPLACED = 0.03  # may be the same surface

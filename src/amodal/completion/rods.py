@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from amodal.completion.edges import clusters
 from amodal.completion.skin import planes_at
-from amodal.gpis.contour import trace
+from amodal.result.contour import trace
 from amodal.scan.cells import group_means
+from amodal.scan.geometry import clusters
 
 SCALE = 0.008  # metres: the step at which a rod is told from a sheet
 # Standard deviations across it, in metres. Less is a laser's scan line; more is over 2 cm wide.

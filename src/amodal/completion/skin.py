@@ -9,15 +9,16 @@ import numba
 import numpy as np
 from scipy.sparse import coo_array
 
-from amodal.completion.edges import edges
-from amodal.scan.geometry import dot, pieces
+from amodal.scan.geometry import dot, edges, pieces
 from amodal.scan.normals import least_spread
+from amodal.scan.threads import THREADS, in_parallel
 
 RADIUS = 2.5  # of the points that a plane is fitted to
 ENOUGH = 1.2  # weight of points; a full sheet of them gives 6.5
 OVERHANG = 0.85  # how far the sheet reaches past the middle of the points that bear it
 SMALLEST = 40  # vertices in a piece
 SPREADINGS = 24  # of the hints from vertex to vertex, so that a few wrong ones are outvoted
+FEW = 4000  # places, which are not worth another thread
 
 _BITS = 21
 _STRIDES = 1 << _BITS * np.array([2, 1, 0])
@@ -34,13 +35,19 @@ class Planes(NamedTuple):
 
 def planes_at(places: np.ndarray, points: np.ndarray) -> Planes:
     keys, homes = _keys(points / RADIUS), _keys(places / RADIUS)
-    order = np.argsort(keys, kind="stable")
-    weight, centres, covariances = _moments(
-        places, homes, np.argsort(homes), points[order], keys[order]
-    )
-    normals, variances = least_spread(covariances)
-    thickness, breadth, _ = np.sqrt(variances.clip(0)).T
-    return Planes(centres, normals, thickness, breadth, weight)
+    order, turns = np.argsort(keys), np.argsort(homes)
+    points, keys = points.take(order, axis=0), keys[order]
+    planes = Planes(*np.empty((2, len(places), 3)), *np.empty((3, len(places))))
+
+    def fit(rows: np.ndarray) -> None:
+        weight, centres, covariances = _moments(places.take(rows, 0), homes[rows], points, keys)
+        normals, variances = least_spread(covariances)
+        thickness, breadth, _ = np.sqrt(variances.clip(0)).T
+        for whole, part in zip(planes, (centres, normals, thickness, breadth, weight), strict=True):
+            whole[rows] = part
+
+    in_parallel(fit, np.array_split(turns, min(THREADS, 1 + len(turns) // FEW)))
+    return planes
 
 
 def sheet(points: np.ndarray, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -101,24 +108,22 @@ def _keys(places: np.ndarray) -> np.ndarray:
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _moments(
-    places: np.ndarray, homes: np.ndarray, turns: np.ndarray, points: np.ndarray, keys: np.ndarray
+    places: np.ndarray, homes: np.ndarray, points: np.ndarray, keys: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Weight, mean and covariance of the points about each place.
-
-    `keys` are sorted, and `turns` sorts `homes`.
-    """
+    """Weight, mean and covariance of the points about each place. Keys and homes are sorted."""
     weights, means = np.empty(len(places)), np.empty((len(places), 3))
     covariances = np.empty((len(places), 3, 3))
-    runs, home = np.empty((9, 2), np.int64), -1
-    for row in turns:
+    runs, home = np.zeros((9, 2), np.uint64), -1
+    for row in range(len(places)):
         if homes[row] != home:  # the 27 cubes about a place are nine runs of keys
             home = homes[row]
             for run in range(9):
                 middle = home + (run // 3 - 1) * _STRIDES[0] + (run % 3 - 1) * _STRIDES[1]
-                end = runs[run, 0] = np.searchsorted(keys, middle - 1)
-                while end < len(keys) and keys[end] <= middle + 1:
-                    end += 1
-                runs[run, 1] = end
+                for side in range(2):  # as homes rise, a run's start and end only move on
+                    edge = np.int64(runs[run, side])
+                    while edge < len(keys) and keys[edge] < middle - 1 + 3 * side:
+                        edge += 1
+                    runs[run, side] = edge
         total, sx, sy, sz = 1e-12, 0.0, 0.0, 0.0
         xx = xy = xz = yy = yz = zz = 0.0
         for run in range(9):

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from amodal.gpis.kernels import compiled
+from amodal.gpis.compiling import compiled
 
 BLOCK = 4  # the number of rows must be a multiple of this
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amodal.gpis.kernels import compiled
+from amodal.gpis.compiling import compiled
 
 DEEPEST = 256  # bounds the stacks that walk trees
 

@@ -14,12 +14,14 @@ from amodal.gpis.kernels import ThinPlate
 from amodal.gpis.posterior import Posterior
 from amodal.gpis.sites import Sites, merge_flat, tree_of
 from amodal.gpis.tuning import tune
+from amodal.scan.geometry import over_a_sphere
 
 CREASES = 0.02  # metres over which an unseen surface may turn by a radian
 SMOOTHEST = 0.25  # the least scale of the field, as a share of the scale that allows for creases
 SOLID = 0.2  # the bulge beyond which a scan shows part of one solid thing
 # A solid that would not close within the first of these radii is made to within the second.
 ROOMY, SNUG = 1.5, 1.2
+SHELL = 160  # constraints on that sphere
 CARVINGS = 2  # rounds of pushing the field out of space that was seen empty
 REACH = 0.15  # of its size: how far from any other scan the field is worth looking at
 
@@ -90,10 +92,7 @@ def _bulge(sites: Sites) -> float:
 
 def _shell(field: Posterior, ball: Domain, sites: KDTree) -> np.ndarray:
     """Rows of place, value and noise around a solid, whose unseen side may flare out otherwise."""
-    heights = np.linspace(-1, 1, 162)[1:-1]
-    turns = np.pi * (3 - math.sqrt(5)) * np.arange(len(heights))
-    widths = np.sqrt(1 - heights**2)
-    offsets = ball.radius * np.c_[widths * np.cos(turns), widths * np.sin(turns), heights]
+    offsets = ball.radius * over_a_sphere(SHELL)
     roomy, snug = ball.centre + ROOMY * offsets, ball.centre + SNUG * offsets
     expected = field.mean(roomy)
     if (expected > 0).all():  # it closes by itself, and only its samples need holding in

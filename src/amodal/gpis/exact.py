@@ -6,7 +6,8 @@ import numpy as np
 from scipy import linalg
 
 from amodal.gpis.kernels import JITTER, Form, covariances, weighted_slopes, weighted_sums
-from amodal.gpis.solver import batches, in_parallel
+from amodal.gpis.solver import batches
+from amodal.scan.threads import in_parallel
 
 BATCH = 2048
 

@@ -14,6 +14,7 @@ from amodal.gpis.exact import ExactSolver
 from amodal.gpis.kernels import Kernel, ThinPlate, axes
 from amodal.gpis.posterior import Posterior
 from amodal.gpis.scalable import ScalableSolver
+from amodal.scan.options import finite_numbers
 
 SolverName = Literal["auto", "exact", "scalable"]
 
@@ -85,7 +86,7 @@ class GPIS:
     def _noise(self, values: np.ndarray) -> np.ndarray:
         if self.noise is None:
             return np.full(len(values), 0.01 * np.abs(values).max())
-        noise = checks.numbers("noise", self.noise)
+        noise = finite_numbers("noise", self.noise)
         if (noise < 0).any():
             raise InputError("noise is a standard deviation, and cannot be negative")
         if noise.ndim == 0:

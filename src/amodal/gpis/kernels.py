@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from amodal.errors import InputError
+from amodal.gpis.compiling import compiled
 from amodal.gpis.domain import Domain
 
 CUBIC, LOGARITHMIC, GAUSSIAN, MATERN_3_2, MATERN_5_2 = range(5)
@@ -18,9 +18,6 @@ CUBIC, LOGARITHMIC, GAUSSIAN, MATERN_3_2, MATERN_5_2 = range(5)
 LEAST_RADIUS = {1: 1.0, 2: 1.0, 3: 4 / 3}
 ROOM = 3.0  # a default domain is this many times as wide as the data
 JITTER = 4e-13  # the share of the prior variance that rounding can hide
-
-# Floating-point sums may be reordered, and so vectorised.
-compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
 class Form(NamedTuple):

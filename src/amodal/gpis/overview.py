@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from amodal.gpis.compiling import compiled
 from amodal.gpis.exact import ExactSolver
-from amodal.gpis.kernels import Form, compiled
+from amodal.gpis.kernels import Form
 from amodal.gpis.summaries import KEPT, Summaries, view_from
 
 ITEMS = 2400

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from amodal.gpis.clusters import DEEPEST, Clusters, crowded, diagonal
-from amodal.gpis.kernels import compiled
+from amodal.gpis.compiling import compiled
 
 OVERLAP = 0.2  # a patch fades out over this share of its side, on either side of each face
 HALO = 0.08  # in diagonals: constraints this near to where a patch has weight count as its own

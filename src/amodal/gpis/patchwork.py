@@ -7,10 +7,12 @@ from functools import partial
 import numpy as np
 
 from amodal.gpis.cholesky import BLOCK, factorise, solve, whiten, whiten_columns
-from amodal.gpis.kernels import JITTER, Form, compiled, fill_row, weighted_slopes, weighted_sums
+from amodal.gpis.compiling import compiled
+from amodal.gpis.kernels import JITTER, Form, fill_row, weighted_slopes, weighted_sums
 from amodal.gpis.patches import Shares, partition, share_out, support
-from amodal.gpis.solver import batches, in_parallel
+from amodal.gpis.solver import batches
 from amodal.gpis.summaries import KEPT, Summaries, view_from
+from amodal.scan.threads import in_parallel
 
 ITEMS = 384  # observations that a patch conditions on
 # Wide patches, which lie in holes and open space, face more data and need more for their variance.

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from amodal.errors import InputError
-from amodal.gpis import checks, contour
+from amodal.gpis import checks
 from amodal.gpis.domain import Domain
 from amodal.gpis.exact import ExactSolver, lower_factor
 from amodal.gpis.kernels import JITTER, Kernel, axes
 from amodal.gpis.prior import PriorDraws
 from amodal.gpis.solver import Interpolant, Solver
+from amodal.result import contour
 
 DRAWS_AT_ONCE = 16  # bounds the memory of `sample`
 COVARIANCE_LIMIT = 20_000  # queries; the matrix takes 3 GB

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from amodal.gpis.kernels import Kernel, axes, compiled
-from amodal.gpis.solver import batches, in_parallel
+from amodal.gpis.compiling import compiled
+from amodal.gpis.kernels import Kernel, axes
+from amodal.gpis.solver import batches
+from amodal.scan.threads import in_parallel
 
 WAVES = 768
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from amodal.gpis.air import Air
 from amodal.gpis.chances import Chances
-from amodal.gpis.contour import trace
 from amodal.gpis.distance import fit_distance
-from amodal.gpis.oriented import oriented_sites
+from amodal.gpis.oriented_sites import oriented_sites
 from amodal.gpis.posterior import Draw
 from amodal.gpis.trimming import grounded
+from amodal.result.contour import trace
 from amodal.result.editing import keep_vertices
 from amodal.result.estimate import Estimate, Mesh
 from amodal.scan import Levelled

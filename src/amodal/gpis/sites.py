@@ -6,8 +6,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from amodal.errors import InputError
-from amodal.gpis.kernels import compiled
+from amodal.gpis.compiling import compiled
 from amodal.scan.cells import group_cells, group_means
+from amodal.scan.geometry import dot
 
 FEWEST_POINTS = 30
 MOST_CELLS = 120_000  # that the scan may fill; bounds the time and the size of the meshes
@@ -90,10 +91,10 @@ def merge_flat(sites: Sites, cell: float) -> Sites:
     agreement = np.linalg.norm(normals, axis=1)
     normals /= agreement.clip(1e-9)[:, None]
     offsets = sites.points - centres[labels]
-    heights = np.bincount(labels, np.einsum("nk,nk->n", offsets, normals[labels]) ** 2) / counts
+    heights = np.bincount(labels, dot(offsets, normals[labels]) ** 2) / counts
     merged = (agreement > FLAT) & (counts >= 4) & (heights < (cell / 3) ** 2)
     # The centre of a curved group lies under the surface by half of this.
-    sag = np.bincount(labels, np.einsum("nk,nk->n", offsets, sites.normals)) / counts
+    sag = np.bincount(labels, dot(offsets, sites.normals)) / counts
     centres += sag[:, None] / 2 * normals
     alone = ~merged[labels]
     return Sites(

@@ -1,17 +1,8 @@
 """What the exact and the scalable solver have in common. Points are laid out (3, n)."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol, TypeVar
+from typing import Protocol
 
-import numba
 import numpy as np
-
-# The usable cores, or what NUMBA_NUM_THREADS asks for.
-THREADS = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-
-Job = TypeVar("Job")
-Answer = TypeVar("Answer")
 
 
 class Interpolant(Protocol):
@@ -36,15 +27,6 @@ class Solver(Protocol):
     def variance(self, at: np.ndarray) -> np.ndarray: ...
 
     def covariance(self, at: np.ndarray) -> np.ndarray: ...
-
-
-def in_parallel(work: Callable[[Job], Answer], jobs: Iterable[Job]) -> list[Answer]:
-    """Answers in the order of the jobs, so that results do not depend on the thread count."""
-    jobs = list(jobs)
-    if len(jobs) == 1:
-        return [work(jobs[0])]
-    with ThreadPoolExecutor(THREADS) as pool:
-        return list(pool.map(work, jobs))
 
 
 def batches(at: np.ndarray, size: int) -> list[np.ndarray]:

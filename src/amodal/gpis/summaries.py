@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from amodal.gpis.clusters import Clusters, cluster, diagonal, gap
-from amodal.gpis.kernels import JITTER, Form, compiled, fill_row
+from amodal.gpis.compiling import compiled
+from amodal.gpis.kernels import JITTER, Form, fill_row
 
 KEPT = 6  # enough for a value, a slope and some of the bending
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from amodal.gpis.contour import Contour
 from amodal.gpis.distance import Distance
-from amodal.scan.geometry import pieces
+from amodal.result.contour import Contour
+from amodal.scan.geometry import edges, pieces
 
 # An open edge is followed while the standard deviation of its position stays under all of these.
 METRES, SHARE_OF_SIZE, CELLS = 0.12, 0.06, 15
@@ -20,11 +20,11 @@ def grounded(found: Contour, deviation: np.ndarray, distance: Distance) -> np.nd
     slope = np.ones(len(seen))
     slope[~seen] = np.linalg.norm(distance.smooth.gradient(found.vertices[~seen]), axis=1)
     sure = seen | (deviation < limit * slope.clip(max=1))
-    edges = np.stack([found.faces.ravel(), np.roll(found.faces, 1, axis=1).ravel()])
+    starts, ends = sides = np.stack(edges(found.faces))
 
     # Around an inner vertex, each neighbour comes once before it and once after it.
-    rim = np.bincount(edges[0], edges[1], len(sure)) != np.bincount(edges[1], edges[0], len(sure))
-    region = _pieces(edges, ~sure)
+    rim = np.bincount(starts, ends, len(sure)) != np.bincount(ends, starts, len(sure))
+    region = _pieces(sides, ~sure)
     enclosed = np.bincount(region, rim) == 0
     if not distance.solid:
         a, b, c = (found.vertices[corner] for corner in found.faces.T)
@@ -34,11 +34,11 @@ def grounded(found: Contour, deviation: np.ndarray, distance: Distance) -> np.nd
         enclosed &= area <= BULGING * np.linalg.norm(spanned, axis=0)
     kept = sure | enclosed[region]
 
-    piece = _pieces(edges, kept)
+    piece = _pieces(sides, kept)
     return kept & (np.bincount(piece, seen) > 0)[piece]
 
 
-def _pieces(edges: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """A label for each vertex, shared by the members that edges join."""
-    first, second = edges[:, members[edges].all(0)]
+def _pieces(sides: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """A label for each vertex, shared by the members that sides (2, n) join."""
+    first, second = sides[:, members[sides].all(0)]
     return pieces(first, second, len(members))

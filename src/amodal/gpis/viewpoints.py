@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from amodal.gpis.kernels import compiled
+from amodal.gpis.compiling import compiled
 
 CANDIDATES, PROBES, MOST_VIEWS = 400, 600, 6
 VOXELS = 128  # across the scan, at most

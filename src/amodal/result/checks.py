@@ -4,28 +4,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from amodal.errors import InputError
-from amodal.scan.options import to_numpy
+from amodal.scan.options import finite_numbers
 
-
-def numbers(name: str, given: ArrayLike) -> np.ndarray:
-    try:
-        values = np.asarray(to_numpy(given), np.float64)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must be numbers, in rows of one length") from None
-    if not np.isfinite(values).all():
-        raise InputError(f"{name} must be finite, but some are NaN or infinite")
-    return values
+numbers = finite_numbers
 
 
 def points(name: str, given: ArrayLike) -> np.ndarray:
-    values = numbers(name, given)
+    values = finite_numbers(name, given)
     if values.shape[-1:] != (3,):
         raise InputError(f"{name} must have shape (..., 3), not {values.shape}")
     return values
 
 
 def radii(given: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
-    values = numbers("radius", given)
+    values = finite_numbers("radius", given)
     if (values < 0).any():
         raise InputError(f"radius must not be negative, as {values.min():g} is")
     try:

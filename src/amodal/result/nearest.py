@@ -5,18 +5,35 @@ import numpy as np
 
 
 class PointGrid:
-    """Points sorted into hashed cubes one reach wide, so memory does not depend on extent."""
+    """Points sorted into hashed cubes one reach wide, so memory does not depend on extent.
+
+    The cubes of one vertical column have consecutive buckets, so three are searched as one run.
+    """
 
     def __init__(self, points: np.ndarray, reach: float) -> None:
         self.reach = reach
-        cubes = (points / reach).astype(np.float32)
-        self._starts, self._order = _sort(cubes, 2 << len(points).bit_length())
-        self._cubes = cubes[self._order]
+        cubes = self._in_cubes(points)
+        starts, order = _sort(cubes, 2 << len(points).bit_length())
+        # The first two buckets come again after the last, so that no run has to wrap round.
+        self._starts = np.r_[starts, starts[-1] + starts[1:3]]
+        self._order = np.r_[order, order[: starts[2]]]
+        self._cubes = cubes.take(self._order, axis=0)
 
     def nearest(self, queries: np.ndarray) -> np.ndarray:
         """The index of the point nearest to each finite query, or -1 where none is in reach."""
-        cubes = (queries / self.reach).astype(np.float32, order="C")
-        return _search(cubes, self._cubes, self._starts, self._order)
+        return self._find(queries, near_enough=0.0)
+
+    def reaches(self, queries: np.ndarray) -> np.ndarray:
+        """Whether any point is in reach of each finite query, which is quicker to tell."""
+        return self._find(queries, near_enough=1.0) >= 0
+
+    def _find(self, queries: np.ndarray, near_enough: float) -> np.ndarray:
+        if not len(self._order):
+            return np.full(len(queries), -1, np.int32)
+        return _search(self._in_cubes(queries), self._cubes, self._starts, self._order, near_enough)
+
+    def _in_cubes(self, places: np.ndarray) -> np.ndarray:
+        return (places / self.reach).astype(np.float32, order="C", copy=False)
 
 
 @numba.njit(cache=True, inline="always")
@@ -26,7 +43,7 @@ def _bucket(i: int, j: int, k: int, buckets: int) -> int:
 
 @numba.njit(cache=True, nogil=True)
 def _sort(cubes: np.ndarray, buckets: int) -> tuple[np.ndarray, np.ndarray]:
-    homes = np.empty(len(cubes), np.int64)
+    homes = np.empty(len(cubes), np.int32)
     starts = np.zeros(buckets + 1, np.int32)
     for point in range(len(cubes)):
         x, y, z = cubes[point, 0], cubes[point, 1], cubes[point, 2]
@@ -53,30 +70,39 @@ def _step(within: float, turn: int) -> tuple[int, float]:
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _search(
-    queries: np.ndarray, cubes: np.ndarray, starts: np.ndarray, order: np.ndarray
+    queries: np.ndarray,
+    cubes: np.ndarray,
+    starts: np.ndarray,
+    order: np.ndarray,
+    near_enough: float,
 ) -> np.ndarray:
-    found = np.empty(len(queries), np.int32)
+    """A query ends at a squared distance under `near_enough`. Lengths are in cubes.
+
+    Each starts from the last one's answer, since a mesh lists neighbours together. Unsigned
+    indices spare numba's test for negative ones.
+    """
+    found, winner = np.empty(len(queries), np.int32), np.uint32(0)
     for query in range(len(queries)):
         x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
         i, j, k = int(np.floor(x)), int(np.floor(y)), int(np.floor(z))
-        least, winner = np.float32(1), -1
+        dx, dy, dz = cubes[winner, 0] - x, cubes[winner, 1] - y, cubes[winner, 2] - z
+        least = min(dx * dx + dy * dy + dz * dz, np.float32(1))
         for a in range(3):
             di, gap_x = _step(x - i, a)
-            if gap_x >= least:
+            if gap_x >= least or least < near_enough:
                 break
             for b in range(3):
                 dj, gap_y = _step(y - j, b)
-                if gap_x + gap_y >= least:
+                left = least - gap_x - gap_y
+                if left <= 0 or least < near_enough:
                     break
-                for c in range(3):
-                    dk, gap_z = _step(z - k, c)
-                    if gap_x + gap_y + gap_z >= least:
-                        break
-                    bucket = _bucket(i + di, j + dj, k + dk, len(starts) - 1)
-                    for at in range(starts[bucket], starts[bucket + 1]):
-                        dx, dy, dz = cubes[at, 0] - x, cubes[at, 1] - y, cubes[at, 2] - z
-                        squared = dx * dx + dy * dy + dz * dz
-                        winner = at if squared < least else winner
-                        least = min(squared, least)
-        found[query] = order[winner] if winner >= 0 else -1
+                below = _bucket(i + di, j + dj, k - 1, len(starts) - 3)
+                first = starts[np.uint32(below + ((z - k) ** 2 >= left))]
+                stop = starts[np.uint32(below + 3 - ((k + 1 - z) ** 2 >= left))]
+                for at in range(np.uint32(first), np.uint32(stop)):
+                    dx, dy, dz = cubes[at, 0] - x, cubes[at, 1] - y, cubes[at, 2] - z
+                    squared = dx * dx + dy * dy + dz * dz
+                    winner = np.uint32(at) if squared < least else winner
+                    least = min(squared, least)
+        found[query] = order[winner] if least < 1 else -1
     return found

@@ -3,9 +3,10 @@
 import numba
 import numpy as np
 
+from amodal.scan.geometry import GOLDEN_ANGLE
+
 CREASE = 0.75  # a corner is shaded flat when its normal and its face's have a lower cosine
 OCCLUSION_TAPS = 10
-GOLDEN_ANGLE = 2.39996
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
@@ -69,14 +70,16 @@ def shade(
     face_normals: np.ndarray,
     vertex_normals: np.ndarray,
     taps: np.ndarray,
+    reach: float,
 ) -> np.ndarray:
     """Each pixel's brightness: a lamp at the upper left, and sky light that nearby surface dims.
 
-    `taps` is (2, 2, OCCLUSION_TAPS, 2): where each pixel of a 2 × 2 block looks for such surface.
+    `taps` is (2, 2, OCCLUSION_TAPS, 2): where each pixel of a 2 × 2 block looks for such surface,
+    up to `reach` pixels away.
     """
     height, width = depth.shape
     light = np.empty((height, width), np.float32)
-    fade = np.float32(1 / np.abs(taps).max() ** 2)
+    fade = np.float32(1 / reach**2)
     zero, one = np.float32(0), np.float32(1)
     for row in range(height):
         for column in range(width):

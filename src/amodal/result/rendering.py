@@ -9,6 +9,7 @@ from PIL import Image
 
 from amodal.result import raster
 from amodal.result.surface import SEEN_COLOR
+from amodal.scan.geometry import direction
 
 MARGIN = 0.04  # of the picture's size, on each side
 OCCLUSION_RADIUS = 0.06  # of the picture's shorter side
@@ -37,7 +38,7 @@ class Camera:
     ) -> "Camera":
         """The view that just holds the points, from `azimuth` degrees round from +X towards +Y."""
         turn, rise = np.radians([azimuth, elevation])
-        sight = -np.array([np.cos(turn) * np.cos(rise), np.sin(turn) * np.cos(rise), np.sin(rise)])
+        sight = -direction(turn, rise)
         right = np.array([-np.sin(turn), np.cos(turn), 0])
         axes = np.array([right, np.cross(sight, right), sight])
         seen = axes @ points.T
@@ -75,7 +76,8 @@ def render_each(
     width, height = 2 * camera.size[0], 2 * camera.size[1]
     depth, owner, weights = raster.rasterise(points, faces, height, width)
     taps = raster.occlusion_taps(OCCLUSION_RADIUS * min(width, height))
-    light = raster.shade(depth, owner, weights, faces, *raster.normals(points, faces), taps)
+    normals, reach = raster.normals(points, faces), float(np.abs(taps).max())
+    light = raster.shade(depth, owner, weights, faces, *normals, taps, reach)
     per_vertex = (np.broadcast_to(c, points.shape).astype(np.uint8, order="C") for c in colorings)
     return [Image.fromarray(raster.paint(owner, weights, light, faces, c)) for c in per_vertex]
 

@@ -7,10 +7,21 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from amodal.errors import InputError
+
 
 def existing_ancestor(path: Path) -> Path:
     """The path itself or the nearest of its parents that exists."""
     return next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a folder that could not be made or written in, before any work is spent on it."""
+    base = existing_ancestor(folder)
+    if not base.is_dir():
+        raise InputError(f"{base}: is not a folder, so nothing can be saved in it")
+    if not os.access(base, os.W_OK | os.X_OK):
+        raise InputError(f"{base}: no permission to write here")
 
 
 def write_whole(path: Path, data: bytes) -> None:

@@ -3,6 +3,9 @@
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+GOLDEN_ANGLE = np.pi * (3 - 5**0.5)  # turns by it never line up, so they spread points evenly
 
 
 def bounds_of(points: np.ndarray) -> np.ndarray:
@@ -16,7 +19,30 @@ def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", a, b)
 
 
+def direction(bearing: np.ndarray | float, rise: np.ndarray | float) -> np.ndarray:
+    """Unit vectors (..., 3), from radians round from +X towards +Y, and up from level."""
+    level = np.cos(rise)
+    return np.stack([level * np.cos(bearing), level * np.sin(bearing), np.sin(rise)], axis=-1)
+
+
+def over_a_sphere(count: int) -> np.ndarray:
+    """Unit vectors (count, 3), spread evenly along a spiral from the top to the bottom."""
+    steps = np.arange(count)
+    return direction(GOLDEN_ANGLE * steps, np.arcsin(1 - (2 * steps + 1) / count))
+
+
+def edges(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The start and the end of each side of each face."""
+    return faces.ravel(), np.roll(faces, -1, axis=1).ravel()
+
+
 def pieces(starts: np.ndarray, ends: np.ndarray, count: int) -> np.ndarray:
     """For each of `count` vertices, the number of its connected piece."""
     links = coo_array((np.ones(len(starts), bool), (starts, ends)), (count, count))
     return connected_components(links, directed=False)[1]
+
+
+def clusters(places: np.ndarray, reach: float) -> np.ndarray:
+    """The pieces that places form, when those within reach of each other are joined."""
+    starts, ends = KDTree(places).query_pairs(reach, output_type="ndarray").T
+    return pieces(starts, ends, len(places))

@@ -1,4 +1,4 @@
-"""Units, directions, positions and boxes as users give them."""
+"""Numbers, units, directions and boxes as users give them."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -21,6 +21,19 @@ def to_numpy(values: Any) -> np.ndarray:
         values = values.detach()
         values = values.double() if values.is_floating_point() else values  # numpy has no bfloat16
     return values.cpu().numpy() if hasattr(values, "cpu") else np.asarray(values)
+
+
+def finite_numbers(name: str, given: Any) -> np.ndarray:
+    """A float64 copy of an argument, of any shape."""
+    try:
+        values = np.array(to_numpy(given), np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be numbers, in rows of one length") from None
+    if wrong := np.count_nonzero(~np.isfinite(values)):
+        raise InputError(
+            f"{name} must be finite, not NaN or infinite ({wrong:,} of {values.size:,})"
+        )
+    return values
 
 
 def parse_numbers(given: Any, count: int, wanted: str) -> np.ndarray:

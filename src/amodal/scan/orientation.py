@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from amodal.scan.geometry import dot
 from amodal.scan.patches import Patches
 
 MIXED = 0.5  # the agreement in sign within flat patches under which normals point both ways
@@ -17,7 +18,7 @@ def check_normals(
             f"{missing:,} normals are zero or undefined; their points are used without them."
         )
     if views is not None:
-        facing = np.einsum("ij,ij->i", normals, views)
+        facing = dot(normals, views)
         if away := int((facing < 0).sum()):
             normals = np.where(facing[:, None] < 0, -normals, normals)
             notes.append(f"{away:,} normals faced away from the sensor and were turned round.")
@@ -28,7 +29,7 @@ def check_normals(
 
 def _agreement(normals: np.ndarray, patches: Patches) -> float:
     """1 if the normals in each flat patch are on one side of it, and near 0 if they are mixed."""
-    along = np.einsum("ij,ij->i", normals, patches.normals[patches.labels])
+    along = dot(normals, patches.normals[patches.labels])
     signed, unsigned = (np.bincount(patches.labels, part) for part in (along, np.abs(along)))
     total = patches.flatness @ unsigned
     return float(patches.flatness @ np.abs(signed) / total) if total else 1.0

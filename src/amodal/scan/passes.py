@@ -8,14 +8,19 @@ import numba
 import numpy as np
 
 
-@numba.njit(cache=True, nogil=True)
 def centroid(points: np.ndarray) -> np.ndarray:
-    x = y = z = 0.0  # of offsets from the first point, to keep the digits of map coordinates
+    return points[0] + np.array(_offsets(points)) / len(points)
+
+
+@numba.njit(cache=True, nogil=True)
+def _offsets(points: np.ndarray) -> tuple[float, float, float]:
+    """The sum of offsets from the first point, which keeps the digits of map coordinates."""
+    x = y = z = 0.0
     for row in range(len(points)):
         x += points[row, 0] - points[0, 0]
         y += points[row, 1] - points[0, 1]
         z += points[row, 2] - points[0, 2]
-    return points[0] + np.array([x, y, z]) / len(points)
+    return x, y, z
 
 
 @numba.njit(cache=True, nogil=True)

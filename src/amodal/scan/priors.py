@@ -36,9 +36,8 @@ class Prior:
         pitch = np.degrees(np.arcsin(np.clip(-up @ forward, -1, 1)))
         roll = np.degrees(np.arctan2(abs(up @ np.cross(self.up, forward)), up @ self.up))
         roll *= np.cos(np.radians(pitch))  # looking straight down, a camera has no roll
-        rolled = min(
-            (roll / ROLL_SPREAD) ** 2 / 2, 4.0 if roll < 110 else 8.0
-        )  # phones lie sideways
+        most = 4.0 if roll < 110 else 8.0  # phones lie sideways
+        rolled = min((roll / ROLL_SPREAD) ** 2 / 2, most)
         return float(((pitch - USUAL_PITCH) / PITCH_SPREAD) ** 2 / 2 + rolled)
 
 

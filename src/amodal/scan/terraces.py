@@ -37,9 +37,7 @@ def smooth_terraces(scan: Scan, metres: float) -> Scan:
     points = scan.points.copy()
     points[far] = sensor + rays * (measured / smoothed)[:, None]
     note = f"The depths of {len(far):,} far points came in coarse steps, and were smoothed."
-    return replace(
-        scan, points=points, source=replace(scan.source, notes=(*scan.source.notes, note))
-    )
+    return replace(scan, points=points, source=scan.source.noting(note))
 
 
 def _local_mean(disparity: np.ndarray, pixels: np.ndarray, blur: float) -> np.ndarray:

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from amodal.result.result import Result
 from amodal.result.views.proposing import View
+from amodal.scan.geometry import direction
 from amodal.view.display import SUN, Display, Selection
 from amodal.view.panel import Panel
 from amodal.view.server import start_server, url_of
@@ -77,15 +78,11 @@ class Viewer:
         return f'<iframe src="{html.escape(self.url)}" width="100%" height="640"></iframe>'
 
     def _stage(self) -> None:
-        scene, camera, view = (
-            self._server.scene,
-            self._server.initial_camera,
-            self._display.viewpoint,
-        )
+        scene, camera = self._server.scene, self._server.initial_camera
         self._size = float(np.linalg.norm(np.ptp(self._display.bounds, axis=0)))
         self._target = self._display.bounds.mean(axis=0)
-        turn, rise = np.radians([view.azimuth, view.elevation])
-        back = np.array([np.cos(turn) * np.cos(rise), np.sin(turn) * np.cos(rise), np.sin(rise)])
+        view = self._display.viewpoint
+        back = direction(*np.radians([view.azimuth, view.elevation]))
         camera.position = self._target + 0.55 * self._size / np.tan(FOV / 2) * back
         camera.look_at, camera.fov = self._target, FOV
         camera.near, camera.far = self._size / 1000, self._size * 100
@@ -130,10 +127,8 @@ class Viewer:
         """Calls that queue behind a slow one read the newest settings, and skip those between."""
         with self._drawing:
             panel, selection = self._panel, self._selection()
-            step, place = (
-                panel.step.value,
-                Selection(cut=selection.cut, close_up=selection.close_up),
-            )
+            step = panel.step.value
+            place = Selection(cut=selection.cut, close_up=selection.close_up)
             surface = panel.surface.value and step > panel.steps
             growing = panel.surface.value and 0 < step <= panel.steps
             chain = replace(place, completion=selection.completion)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from amodal.errors import InputError
+from amodal.scan.geometry import direction
 from amodal.scan.options import parse_numbers
 
 AIM_STEP = 0.4  # of the field of view, between the directions that are tried
@@ -64,9 +65,7 @@ class Camera:
         tilts = 0 if self.spins else STEEPEST // tilt
         bearings = np.linspace(0, 2 * np.pi, int(np.ceil(360 / turn)), endpoint=False)
         bearing, rise = np.meshgrid(bearings, np.radians(tilt) * np.arange(-tilts, tilts + 1))
-        level = np.cos(rise)
-        aims = np.stack([level * np.cos(bearing), level * np.sin(bearing), np.sin(rise)], -1)
-        return aims.reshape(-1, 3)
+        return direction(bearing, rise).reshape(-1, 3)
 
     def covers(self, aims: np.ndarray, rays: np.ndarray) -> np.ndarray:
         """(a, r): which rays lie in the field of view, for each unit direction of the camera."""

@@ -6,13 +6,13 @@ from scipy import ndimage
 from amodal.result.record import Record
 from amodal.result.states import Space
 from amodal.result.views.camera import Camera
+from amodal.scan.geometry import over_a_sphere
 
 STEP = 0.1  # metres between the places that are tried
 MOST_NODES = 3_000_000
 LARGEST_OBJECT = 2.5  # metres
 ORBIT_PLACES = 200
 ORBIT_RADIUS = 1.5  # diagonals from an object's centre
-GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
 
 
 def standpoints(record: Record, space: Space, camera: Camera) -> np.ndarray:
@@ -61,8 +61,5 @@ def _orbit(vertices: np.ndarray, floor: float | None, camera: Camera) -> np.ndar
     low, high = vertices.min(axis=0), vertices.max(axis=0)
     diagonal, (near, far) = np.linalg.norm(high - low), camera.range
     radius = max(min(ORBIT_RADIUS * diagonal, far), diagonal / 2 + max(near, camera.clearance))
-    turns = np.arange(ORBIT_PLACES)
-    rise = 1 - (2 * turns + 1) / ORBIT_PLACES
-    level = np.sqrt(1 - rise**2) * np.exp(1j * GOLDEN_ANGLE * turns)
-    places = (low + high) / 2 + radius * np.stack([level.real, level.imag, rise], axis=1)
+    places = (low + high) / 2 + radius * over_a_sphere(ORBIT_PLACES)
     return places if floor is None else places[places[:, 2] > floor]

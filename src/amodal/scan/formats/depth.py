@@ -117,10 +117,8 @@ def _tum_shots(folder: Path) -> Iterator[_Shot]:
         pose, color = LOST, None
         if (at := _nearest(motion, time)) is not None and np.linalg.norm(motion[at, 4:]) > 0.5:
             pose = np.eye(4)
-            pose[:3, :3], pose[:3, 3] = (
-                Rotation.from_quat(motion[at, 4:]).as_matrix(),
-                motion[at, 1:4],
-            )
+            pose[:3, :3] = Rotation.from_quat(motion[at, 4:]).as_matrix()
+            pose[:3, 3] = motion[at, 1:4]
         if (at := _nearest(color_times, time)) is not None and (folder / colors[at]).is_file():
             color = folder / colors[at]
         yield _Shot(folder / name, pose, color)

@@ -10,6 +10,7 @@ from amodal.errors import InputError
 from amodal.scan import limits
 from amodal.scan.collector import Collector
 from amodal.scan.formats.guard import library_errors
+from amodal.scan.geometry import direction
 from amodal.scan.scan import Z_UP, Scan, Source
 
 CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
@@ -52,7 +53,7 @@ def _read_scan(file: Any, header: Any, has_station: bool, collector: Collector) 
         )
         assert points is not None
         if spherical:
-            points = _cartesian(*points.T)
+            points = points[:, :1] * direction(points[:, 1], points[:, 2])
         if state is not None:
             points[state[:, 0] != 0] = np.nan
         if colors is not None and (top := _color_limit(header)):
@@ -86,13 +87,6 @@ def _chunks(file: Any, header: Any, names: list[str]) -> Iterator[dict[str, np.n
         reader.close()
     if done < count:
         raise InputError(f"a scan claims {count:,} points, but holds {done:,}")
-
-
-def _cartesian(distance: np.ndarray, azimuth: np.ndarray, elevation: np.ndarray) -> np.ndarray:
-    flat = distance * np.cos(elevation)
-    return np.column_stack(
-        [flat * np.cos(azimuth), flat * np.sin(azimuth), distance * np.sin(elevation)]
-    )
 
 
 def _color_limit(header: Any) -> float:

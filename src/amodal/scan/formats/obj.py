@@ -10,7 +10,7 @@ import numpy as np
 from amodal.errors import InputError
 from amodal.scan import limits
 from amodal.scan.collector import Collector
-from amodal.scan.formats import columns, images, rows
+from amodal.scan.formats import columns, images, polygons, rows
 from amodal.scan.scan import GREY, Y_UP, Scan, Source
 
 
@@ -35,7 +35,7 @@ def read(path: Path, collector: Collector) -> Scan:
     colors = rows.parse_table(vertices, range(3, 6)) if colored else None
     corners, sizes = _corners(found.faces)
     source = Source(format="OBJ", units=columns.declared_units("\n".join(found.comments)), up=Y_UP)
-    faces = rows.triangulate(corners[:, 0], sizes)
+    faces = polygons.triangulate(corners[:, 0], sizes)
     if ((corners[:, 0] < 0) | (corners[:, 0] >= len(points))).any():
         raise InputError(f"a face uses a vertex that is not among its {len(points):,} 'v' lines")
     if colors is None and found.lists["vt"] and found.materials:

@@ -9,7 +9,7 @@ import numpy as np
 from amodal.errors import InputError
 from amodal.scan import limits
 from amodal.scan.collector import Collector
-from amodal.scan.formats import rows
+from amodal.scan.formats import polygons, rows
 from amodal.scan.scan import Scan, Source
 
 
@@ -22,16 +22,16 @@ def read(path: Path, collector: Collector) -> Scan:
             raise InputError("it is not an OFF file: it does not begin with 'OFF'")
         counts = [*(keyword[3] or next(lines, "")).split(), "", ""]  # ModelNet writes "OFF8 6 12"
         vertices = rows.whole(counts[0], "the vertex count")
-        polygons = rows.whole(counts[1], "the face count")
+        faces = rows.whole(counts[1], "the face count")
         width = 3 + 3 * len(keyword[1] + keyword[2])
         tables = rows.text_rows(lines, vertices, width, "vertices")
         table = np.concatenate(list(chain([np.empty((0, width))], tables)))
-        face_lines = rows.take_lines(lines, polygons, "faces", 0, polygons)
-    corners = rows.flatten(rows.face_corners(line.split()) for line in face_lines)
+        face_lines = rows.take_lines(lines, faces, "faces", 0, faces)
+    corners = polygons.flatten(polygons.face_corners(line.split()) for line in face_lines)
     return Scan(
         table[:, :3],
         table[:, -3:] if keyword[1] else None,
         table[:, 3:6] if keyword[2] else None,
-        faces=rows.triangulate(*corners),
+        faces=polygons.triangulate(*corners),
         source=Source(format="OFF"),
     )

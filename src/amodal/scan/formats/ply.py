@@ -13,7 +13,7 @@ import numpy as np
 from amodal.errors import InputError
 from amodal.scan import limits
 from amodal.scan.collector import Collector
-from amodal.scan.formats import columns, rows
+from amodal.scan.formats import columns, polygons, rows
 from amodal.scan.formats.columns import Columns
 from amodal.scan.scan import Scan, Source
 
@@ -56,11 +56,14 @@ def read(path: Path, collector: Collector) -> Scan:
             if element.name == "vertex":
                 limits.check_points(element.count)
                 for chunk in map(columns.attributes, body.scalars(element)):
-                    vertices.append(chunk) if is_mesh else collector.add(*chunk)
+                    if is_mesh:
+                        vertices.append(chunk)
+                    else:
+                        collector.add(*chunk)
                 if not is_mesh:
                     break
             elif element.name == "face":
-                faces = rows.triangulate(*body.lists(element, _corner_list(element)))
+                faces = polygons.triangulate(*body.lists(element, _corner_list(element)))
             else:
                 body.lists(element, None)
     if not vertices:
@@ -126,7 +129,7 @@ class _Text:
         """Pass over an element; return one list property's values end to end, and their counts."""
         lines = rows.take_lines(self.lines, element.count, f"{element.name}s", 0, element.count)
         if wanted is None:
-            return rows.flatten([])
+            return polygons.flatten([])
         before = element.properties[: element.properties.index(wanted)]
 
         def corners(line: str) -> list[int]:
@@ -134,9 +137,9 @@ class _Text:
             for item in before:
                 length = "".join(words[at : at + 1]) if item.length_type else "0"
                 at += 1 + rows.whole(length, "the length of a list")
-            return rows.face_corners(words, at)
+            return polygons.face_corners(words, at)
 
-        return rows.flatten(map(corners, lines))
+        return polygons.flatten(map(corners, lines))
 
 
 class _Binary:

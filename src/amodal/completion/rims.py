@@ -1,15 +1,9 @@
-"""What the edges of a mesh tell: its rim, its pieces, and where a vertex would rest."""
+"""A mesh's open rim, and smoothing along it or along any other edges."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from amodal.scan.cells import group_means
-from amodal.scan.geometry import pieces
-
-
-def edges(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The start and the end of each side of each face."""
-    return faces.ravel(), np.roll(faces, -1, axis=1).ravel()
+from amodal.scan.geometry import edges
 
 
 def rim(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -18,12 +12,6 @@ def rim(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     keys = np.minimum(starts, ends).astype(np.int64) << 32 | np.maximum(starts, ends)
     _, first, uses = np.unique(keys, return_index=True, return_counts=True)
     return starts[first[uses == 1]], ends[first[uses == 1]]
-
-
-def clusters(places: np.ndarray, reach: float) -> np.ndarray:
-    """The pieces that places form, when those within reach of each other are joined."""
-    starts, ends = KDTree(places).query_pairs(reach, output_type="ndarray").T
-    return pieces(starts, ends, len(places))
 
 
 def relax(

@@ -5,6 +5,7 @@ import numpy as np
 from amodal.gpis.orientation import GRAZING, orient
 from amodal.gpis.sites import Sites, choose_cell, gather, require_area, strays, sums, tree_of
 from amodal.gpis.viewpoints import likely_views
+from amodal.scan.geometry import dot
 from amodal.scan.normals import fit_planes
 
 NEIGHBOURS = 12
@@ -36,7 +37,7 @@ def oriented_sites(
     # A file's normals are better than estimates, whichever way they face.
     leader = np.zeros_like(centres)
     leader[labels[given.any(1)]] = given[given.any(1)]
-    aligned = given * np.sign(np.einsum("nk,nk->n", given, leader[labels]))[:, None]
+    aligned = given * np.sign(dot(given, leader[labels]))[:, None]
     stated = leader.any(1)
     estimated[stated], flatness[stated] = _unit(sums(labels, aligned))[stated], 1.0
 
@@ -62,6 +63,6 @@ def _repairs(given: np.ndarray, used: np.ndarray) -> list[str]:
     notes = []
     if missing := (~given.any(1)).sum():
         notes.append(f"{missing:,} zero or missing normals were estimated from their neighbours.")
-    if flipped := (np.einsum("nk,nk->n", given, used) < -0.5).sum():
+    if flipped := (dot(given, used) < -0.5).sum():
         notes.append(f"{flipped:,} normals faced the wrong way and were flipped.")
     return notes
