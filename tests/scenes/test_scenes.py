@@ -4,8 +4,9 @@ from scipy.spatial import KDTree
 from trimesh.triangles import closest_point
 
 from amodal.scenes import KINDS, Library, SceneSettings, demo_scene, draw_scene
-from amodal.scenes.architecture import add_fixtures, draw_room
+from amodal.scenes.built_ins import add_fixtures
 from amodal.scenes.draw import air_of
+from amodal.scenes.floor_plans import draw_room
 from amodal.scenes.furnishing import furnish
 from amodal.scenes.motion import motion, move, tilt
 from amodal.scenes.pieces import DENSITY, areas

@@ -6,8 +6,9 @@ import numpy as np
 
 from amodal.scan.geometry import bounds_of
 from amodal.scenes import furniture
-from amodal.scenes.architecture import box_room, recess
+from amodal.scenes.built_ins import recess
 from amodal.scenes.draw import air_of
+from amodal.scenes.floor_plans import box_room
 from amodal.scenes.furnishing import clutter, put, seat
 from amodal.scenes.library import Model, generate, stand
 from amodal.scenes.motion import motion, move

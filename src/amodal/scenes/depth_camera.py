@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from amodal.scenes.chance import log_uniform
 from amodal.scenes.motion import motion, move, tilt
 from amodal.scenes.raster import cast
-from amodal.scenes.scanners import Returns, along_rays, log_uniform
+from amodal.scenes.scanners import Returns, along_rays
 
 
 @dataclass(frozen=True)

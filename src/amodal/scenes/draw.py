@@ -11,12 +11,14 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from amodal.errors import InputError
 from amodal.scan.geometry import bounds_of
 from amodal.scenes import surveys
-from amodal.scenes.architecture import add_fixtures, box_room, draw_room, overhead
-from amodal.scenes.furnishing import Pick, any_category, any_stretch, furnish, put
+from amodal.scenes.built_ins import add_fixtures, overhead
+from amodal.scenes.chance import any_key, weighted
+from amodal.scenes.floor_plans import box_room, draw_room
+from amodal.scenes.furnishing import Pick, any_stretch, furnish, put
 from amodal.scenes.library import Library
 from amodal.scenes.motion import motion, tilt
 from amodal.scenes.pieces import Piece, cover, exterior
-from amodal.scenes.room import Footprint, Room, weighted
+from amodal.scenes.room import Footprint, Room
 from amodal.scenes.scanners import Returns
 from amodal.scenes.scene import Kind, Scene, assemble
 from amodal.scenes.space import EVERYWHERE, FAR, Prism, Space
@@ -100,7 +102,7 @@ def air_of(room: Room, ceiling: bool) -> tuple[Prism, ...]:
 
 
 def _lone(kind: Kind, pick: Pick, rng: np.random.Generator) -> Draft:
-    model, stretch = pick(any_category(LONE_SHARES, rng)), any_stretch(rng)
+    model, stretch = pick(any_key(LONE_SHARES, rng)), any_stretch(rng)
     piece = model.varied(stretch, rng)
     if (longest := model.size.max()) < 0.45:  # it would fill too few voxels to learn from
         piece = piece.moved(motion(scale=rng.uniform(0.5, 1.3) / longest))

@@ -5,21 +5,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from amodal.scenes.architecture import blank_stretch
+from amodal.scenes.built_ins import blank_stretch
+from amodal.scenes.chance import any_key
 from amodal.scenes.library import Model
 from amodal.scenes.motion import motion, move
 from amodal.scenes.pieces import Piece
 from amodal.scenes.raster import cast
-from amodal.scenes.room import Footprint, Room, weighted
+from amodal.scenes.room import Footprint, Room
 
 Pick = Callable[[str], Model]
 """Gives a model of a category."""
 
 ROOM_SHARES = {"chair": 30, "table": 20, "storage": 20, "sofa": 15, "bed": 5, "lamp": 4, "other": 6}
-
-
-def any_category(shares: dict[str, int], rng: np.random.Generator) -> str:
-    return list(shares)[weighted(list(shares.values()), rng)]
 
 
 def any_stretch(rng: np.random.Generator) -> np.ndarray:
@@ -28,7 +25,7 @@ def any_stretch(rng: np.random.Generator) -> np.ndarray:
 
 def furnish(room: Room, pick: Pick, count: int, lived_in: bool, rng: np.random.Generator) -> None:
     """Stand up to `count` pieces apart from each other. `lived_in` also arranges and clutters."""
-    wishes = [any_category(ROOM_SHARES, rng) for _ in range(2 * count)]
+    wishes = [any_key(ROOM_SHARES, rng) for _ in range(2 * count)]
     # Large pieces go first, or they would seldom find room.
     wishes[:count] = sorted(wishes[:count], key=lambda name: name not in ("sofa", "bed"))
     placed = 0

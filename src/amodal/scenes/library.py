@@ -13,12 +13,11 @@ import numpy as np
 from amodal.errors import InputError
 from amodal.scan.geometry import bounds_of
 from amodal.scenes import furniture
+from amodal.scenes.mesh_files import category_of, check_size, read_triangles
 from amodal.scenes.motion import motion
-from amodal.scenes.pieces import Piece, areas, exterior
+from amodal.scenes.pieces import Piece, exterior
 
 MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".off", ".ply", ".stl")
-SMALLEST, LARGEST = 0.03, 6.0  # metres, of a mesh's longest side
-LARGEST_AREA = 500  # square metres
 GENERATED_SHARES = {
     "chair": 7,
     "table": 5,
@@ -137,35 +136,6 @@ def _prepare(job: tuple[Path | str, int, int]) -> Model | str:
         return model_of(read_triangles(source), category_of(source), rng)
     except InputError as error:
         return f"{source}: {error}"
-
-
-def category_of(mesh: Path) -> str:
-    return mesh.parent.name if mesh.parent.name in furniture.CATEGORIES else "other"
-
-
-def read_triangles(path: Path) -> np.ndarray:
-    """A mesh file's (t, 3, 3) triangles. Errors do not name the file."""
-    import trimesh
-
-    try:
-        triangles = np.array(
-            trimesh.load_mesh(path, process=False, skip_materials=True).triangles, float
-        )
-    except Exception as error:  # each of trimesh's parsers fails in its own way
-        raise InputError(f"not a readable mesh ({error})") from error
-    if len(triangles) == 0:
-        raise InputError("it has no triangles")
-    if not np.isfinite(triangles).all():
-        raise InputError("some of its vertices are not finite")
-    return triangles
-
-
-def check_size(triangles: np.ndarray) -> None:
-    low, high = bounds_of(triangles)
-    if not SMALLEST <= (longest := (high - low).max()) <= LARGEST:
-        raise InputError(f"it is {longest:.3g} m long, not {SMALLEST} to {LARGEST}; check --units")
-    if (area := areas(triangles).sum()) > LARGEST_AREA:
-        raise InputError(f"it has {area:.0f} m² of surface; the limit is {LARGEST_AREA}")
 
 
 def model_of(triangles: np.ndarray, category: str, rng: np.random.Generator) -> Model:

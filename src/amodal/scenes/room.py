@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from amodal.scenes.chance import weighted
 from amodal.scenes.pieces import Piece
 from amodal.scenes.space import Prism
 
@@ -138,15 +139,6 @@ class Room:
 
     def ceiling(self) -> np.ndarray:
         return _triangles([level(floor, self.height) for floor in self.floors])
-
-
-def weighted(weights: list[float], rng: np.random.Generator) -> int:
-    """An index drawn by weight; ten times as quick as Generator.choice."""
-    left = rng.random() * sum(weights)
-    for index, weight in enumerate(weights):
-        if (left := left - weight) < 0:
-            return index
-    return weights.index(max(weights))
 
 
 def level(corners: np.ndarray, height: float) -> np.ndarray:

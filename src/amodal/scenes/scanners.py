@@ -44,10 +44,6 @@ def along_rays(eye: np.ndarray, rays: np.ndarray, reach: np.ndarray, faces: np.n
     return Returns((sensors + offsets).astype(np.float32, copy=False), faces.take(hit), sensors)
 
 
-def log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
-    return low * (high / low) ** rng.random()
-
-
 def scatter(piece: Piece, density: float, noise: float, rng: np.random.Generator) -> Returns:
     """Points from all over a piece, backs and undersides too, with noise in every direction."""
     total = len(piece.faces)

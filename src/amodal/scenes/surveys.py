@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from amodal.scenes.chance import log_uniform, weighted
 from amodal.scenes.depth_camera import DepthCamera
 from amodal.scenes.motion import motion, move, tilt
 from amodal.scenes.pieces import DENSITY, Piece
-from amodal.scenes.room import Footprint, Room, weighted
+from amodal.scenes.room import Footprint, Room
 from amodal.scenes.scanners import (
     Returns,
     cut_holes,
-    log_uniform,
     merge,
     range_find,
     rays_at,

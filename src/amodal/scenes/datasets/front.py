@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from amodal.errors import InputError
 from amodal.scenes.datasets.entry import TEST_SHARE, Entry, Truth, Wishes, check_room
-from amodal.scenes.library import check_size, read_triangles
+from amodal.scenes.mesh_files import check_size, read_triangles
 from amodal.scenes.pieces import Piece, cover, exterior
 
 HOUSES, MODELS = "3D-FRONT", "3D-FUTURE-model"

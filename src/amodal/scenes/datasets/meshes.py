@@ -7,7 +7,8 @@ import numpy as np
 
 from amodal.errors import InputError
 from amodal.scenes.datasets.entry import TEST_SHARE, Entry, Truth, Wishes
-from amodal.scenes.library import category_of, find_meshes, model_of, read_triangles
+from amodal.scenes.library import find_meshes, model_of
+from amodal.scenes.mesh_files import category_of, read_triangles
 
 SHAPENET_MESHES = ("*/models/model_normalized.obj", "*/model.obj")  # v2 and v1
 # ShapeNet scales each model to a diagonal of 1, so each class is given a usual one, in metres.

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from amodal.scenes.datasets.entry import Entry, Truth, Wishes, check_room
-from amodal.scenes.library import read_triangles
+from amodal.scenes.mesh_files import read_triangles
 from amodal.scenes.pieces import cover
 
 MESH = "_vh_clean_2.ply"

@@ -10,10 +10,10 @@ import numpy as np
 
 from amodal.errors import InputError
 from amodal.scenes import surveys
-from amodal.scenes.architecture import box_room, draw_room
 from amodal.scenes.datasets.cache import Stored
 from amodal.scenes.datasets.entry import Truth
 from amodal.scenes.draw import SceneSettings, any_pose, draw_scene
+from amodal.scenes.floor_plans import box_room, draw_room
 from amodal.scenes.furnishing import furnish
 from amodal.scenes.library import Library, Model
 from amodal.scenes.pieces import cover

@@ -55,22 +55,19 @@ def _board(r: Dice, style: str, w: float, low: float, h: float) -> Soup:
 def _bedding(r: Dice, w: float, d: float, z0: float, z1: float) -> Soup:
     parts = [cushion(w, d, z0, z1, r(0.03, 0.07))]
     if r.odds(0.7):
-        long, hang, loft = d * r(0.55, 0.8), r(0.08, min(0.35, z1 - 0.05)), r(0.02, 0.06)
+        long, hang, thick = d * r(0.55, 0.8), r(0.08, min(0.35, z1 - 0.05)), r(0.02, 0.06)
         u, v = np.linspace(-1, 1, 9), np.linspace(0, 1, 7)[:, None]
         x = np.r_[-w / 2 - r(0.02, 0.06), -w / 2 - 0.02, u * (w / 2 - 0.03)]
         x = np.r_[x, -x[1], -x[0]]
-        z = z1 + loft / 2 - np.r_[hang, 0.04, 0 * u, 0.04, hang]
+        z = z1 + thick / 2 - np.r_[hang, 0.04, 0 * u, 0.04, hang]
         rumple = r.rng.normal(0, r.skewed(0.002, 0.018), (len(v), len(x)))
-        parts.append(shell(x + rumple / 2, v * long - d / 2, z + np.abs(rumple), loft))
+        parts.append(shell(x + rumple / 2, v * long - d / 2, z + np.abs(rumple), thick))
     if r.odds(0.85):
         count, lean = 1 + (w > 1.15), r.pick(1.5, 1.4, r(0.4, 1))
         one = turn(pillow(r, min(w / count * 0.9, r(0.55, 0.8)), r(0.36, 0.5)), X, -lean)
         one = move(one, 0, d / 2 - one[..., Y].max(), z1 + 0.03 * (lean > 1))
-        parts.append(
-            repeat(
-                repeat(one, X, spread(w, count)), Y, [0, -0.14] if lean < 1 and r.odds(0.5) else [0]
-            )
-        )
+        rows = [0, -0.14] if lean < 1 and r.odds(0.5) else [0]
+        parts.append(repeat(repeat(one, X, spread(w, count)), Y, rows))
     return join(*parts)
 
 

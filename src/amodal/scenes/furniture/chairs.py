@@ -26,10 +26,8 @@ from .kit import (
 def framed(r: Dice) -> Soup:
     w, d, h, tall = size(r)
     metal = r.odds(0.3)
-    radius, lean = (
-        r(0.009, 0.014) if metal else r(0.014, 0.025) + r.maybe(0.1, 0.005, 0.018),
-        r.maybe(0.9, 0.04, 0.24) + 0.15 * (h < 0.42),
-    )
+    radius = r(0.009, 0.014) if metal else r(0.014, 0.025) + r.maybe(0.1, 0.005, 0.018)
+    lean = r.maybe(0.9, 0.04, 0.24) + 0.15 * (h < 0.42)
     x, y, under = w / 2 - radius, d / 2 - radius, h - 0.02
     parts = [
         seat(r, w, d, h, not metal),
@@ -50,11 +48,8 @@ def framed(r: Dice) -> Soup:
         parts.append(joined_legs(r, x, y, under, radius, rake, out))
         if h < 0.5 and r.odds(0.07):
             run = np.linspace(-y - 0.12, y + 0.3, 7)
-            parts.append(
-                mirror(
-                    tube(np.stack([0 * run + x + out, run, 0.4 * (run**2 - y * y)], 1), 0.018, 4)
-                )
-            )
+            rocker = np.stack([np.full_like(run, x + out), run, 0.4 * (run**2 - y * y)], 1)
+            parts.append(mirror(tube(rocker, 0.018, 4)))
     elif style == "legs":
         parts.append(supports.four_legs(r, w, d, under, radius, 1 if h > 0.55 else 0.5))
     elif style == "bent":
@@ -68,9 +63,8 @@ def framed(r: Dice) -> Soup:
     if r.odds(0.75 if h < 0.42 else 0.25) and tall > 0.28:
         parts.append(arms(r, x, d, h, y + 0.21 * lean, radius))
     chair = join(*parts)
-    chair[..., X] *= 1 - r.maybe(0.5, 0.03, 0.1) * np.clip(
-        chair[..., Y] / y, -1, 1
-    )  # narrower behind
+    narrower_behind = r.maybe(0.5, 0.03, 0.1)
+    chair[..., X] *= 1 - narrower_behind * np.clip(chair[..., Y] / y, -1, 1)
     return chair
 
 
@@ -132,9 +126,9 @@ def stool(r: Dice) -> Soup:
             supports.crossed(r, w, d, h - 0.01, girth * 0.7),
         )
         return join(seat(r, w, d, h, r.odds(0.6)), stand)
+    legs = supports.round_legs(r, radius * r(1, 1.45), h - t, girth, r.pick(3, 4), radius * 0.72)
     stand = r.pick(
-        *[supports.round_legs(r, radius * r(1, 1.45), h - t, girth, r.pick(3, 4), radius * 0.72)]
-        * 4,
+        *[legs] * 4,
         supports.bent_legs(r, radius * 1.6, radius * 1.6, h - t),
         supports.pedestal(r, radius * 1.1, h - t),
         supports.star(r, 0.27, h - t, True),

@@ -75,10 +75,8 @@ def plant(r: Dice, h: float) -> Soup:
     )
     for _ in range(r.count(8, 24)):
         long = rise * (r(0.6, 1.1) if style == "blades" else r(0.25, 0.45))
-        lean, root = (
-            r(0.1, 0.6) if style == "blades" else r(0.5, 1),
-            soil if style == "blades" else soil + rise * r(0.3, 0.75),
-        )
+        lean = r(0.1, 0.6) if style == "blades" else r(0.5, 1)
+        root = soil if style == "blades" else soil + rise * r(0.3, 0.75)
         spine = np.stack([0 * t, long * lean * t**1.3, root + long * (t - droop * lean * t**3)], 1)
         parts.append(turn(skin(section + spine[:, None]), Z, r(0, 2 * pi)))
     return join(*parts)
@@ -155,8 +153,6 @@ def carton(r: Dice, size: float) -> Soup:
         )
     if style == "case":
         return cushion(w, d, 0, h, r(0.008, 0.04))
-    return (
-        join(box(w, d, 0, h), box(w + 0.015, d + 0.015, h * 0.85, h + 0.003))
-        if style == "lidded"
-        else box(w, d, 0, h)
-    )
+    if style == "lidded":
+        return join(box(w, d, 0, h), box(w + 0.015, d + 0.015, h * 0.85, h + 0.003))
+    return box(w, d, 0, h)

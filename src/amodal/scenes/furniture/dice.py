@@ -5,6 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from amodal.scenes.chance import any_key, log_uniform
+
 T = TypeVar("T")
 
 
@@ -17,7 +19,7 @@ class Dice:
 
     def skewed(self, low: float, high: float) -> float:
         """Log-uniform: thin parts are commoner than thick ones."""
-        return low * (high / low) ** self.rng.random()
+        return log_uniform(low, high, self.rng)
 
     def odds(self, probability: float) -> bool:
         return self.rng.random() < probability
@@ -34,5 +36,4 @@ class Dice:
         return options[int(self(0, len(options)))]
 
     def weighted(self, weights: dict[T, float]) -> T:
-        totals = np.cumsum(list(weights.values()))
-        return list(weights)[totals.searchsorted(self(0, totals[-1]))]
+        return any_key(weights, self.rng)

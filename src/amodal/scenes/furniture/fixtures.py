@@ -59,13 +59,8 @@ def wheelie_bin(r: Dice) -> Soup:
     w, h, wheel = r(0.44, 0.66), r(0.85, 1.08), r(0.09, 0.125)
     d = w * r(1.05, 1.25)
     profile = [(r(0.7, 0.82), 0), (0.95, h - 0.08), (1.02, h - 0.07), (1.02, h), (0.85, h + 0.035)]
-    handle = tube(
-        bend(
-            [(w * 0.35, d * 0.45, h - 0.03), (w * 0.35, d / 2 + 0.06, h), (0, d / 2 + 0.06, h)],
-            0.02,
-        ),
-        0.014,
-    )
+    path = [(w * 0.35, d * 0.45, h - 0.03), (w * 0.35, d / 2 + 0.06, h), (0, d / 2 + 0.06, h)]
+    handle = tube(bend(path, 0.02), 0.014)
     return join(
         loft(rounded(w, d, 0.05), profile), mirror(_wheel(wheel, 0.06, w * 0.41, d * 0.38), handle)
     )
@@ -222,9 +217,8 @@ def machine(r: Dice) -> Soup:
         parts.append(supports.four_legs(r, size[X] * 0.72, size[Y] * 0.72, low, r(0.015, 0.03)))
     symmetric = r.odds(0.65)
     for _ in range(r.count(2, 7)):
-        anchor = r.pick(*parts[:1], *parts[2:])[r.count(0, 11)].mean(
-            0
-        )  # a point on an earlier part
+        earlier = r.pick(*parts[:1], *parts[2:])
+        anchor = earlier[r.count(0, 11)].mean(0)
         a, b, c = (r.skewed(0.06, 0.45) for _ in range(3))
         shape = r.pick("box", "case", "drum", "ball", "pipe")
         if shape == "pipe":
@@ -237,10 +231,8 @@ def machine(r: Dice) -> Soup:
             part = lathe([(a / 2, -0.02), (a / 2, b), (a * r(0.1, 0.5), b + c / 3)])
         else:
             part = box(a, b, -0.02, c) if shape == "box" else cushion(a, b, -0.02, c, 0.04)
-        part = (
-            part[..., r.rng.permutation(3)] * (np.sign(anchor[X]) or 1, np.sign(anchor[Y]) or 1, 1)
-            + anchor
-        )
+        outwards = (np.sign(anchor[X]) or 1, np.sign(anchor[Y]) or 1, 1)
+        part = part[..., r.rng.permutation(3)] * outwards + anchor
         if part[..., Z].min() > 0:
             parts.append(mirror(part) if symmetric else part)
     return join(*parts)

@@ -18,13 +18,8 @@ def _shade(r: Dice, radius: float) -> Soup:
         "dome": [1, 0.82, 0.2],
         "bowl": [0.15, 0.7, 1],
     }
-    outer = np.stack(
-        [
-            np.multiply(shapes[style], radius),
-            np.array([-0.5, 0, 0.4]) * h * (0.7 if style in ("dome", "bowl") else 1),
-        ],
-        1,
-    )
+    heights = np.array([-0.5, 0, 0.4]) * h * (0.7 if style in ("dome", "bowl") else 1)
+    outer = np.stack([np.multiply(shapes[style], radius), heights], 1)
     sides = 4 if style in ("drum", "cone") and r.odds(0.15) else 20
     wall = loft(
         circle(sides), np.concatenate([outer, outer[::-1] - np.array([0.004, 0]), outer[:1]]), False
@@ -35,38 +30,24 @@ def _shade(r: Dice, radius: float) -> Soup:
 
 
 def _jointed(r: Dice, h: float, reach: float, shade: float, ease: float) -> Soup:
-    path = bend(
-        [
-            (0, 0, 0),
-            (0, r(0, 0.1) * reach, h * r(0.7, 1)),
-            (0, -reach * 0.8, h),
-            (0, -reach, h - shade),
-        ],
-        ease,
-    )
+    elbow = (0, r(0, 0.1) * reach, h * r(0.7, 1))
+    path = bend([(0, 0, 0), elbow, (0, -reach * 0.8, h), (0, -reach, h - shade)], ease)
     head = move(turn(_shade(r, shade), X, -r.maybe(0.5, 0.2, 0.7)), 0, -reach, h - shade)
     return join(tube(path, r(0.007, 0.013)), head)
 
 
 def floor_lamp(r: Dice) -> Soup:
     h, radius, stem = r(1.2, 1.75), r(0.13, 0.26), r(0.009, 0.02)
-    foot = lathe(
-        [(wide := r(0.12, 0.19), 0), (wide, r(0.012, 0.03)), (stem, r(0.03, 0.07))],
-        r.pick(4, 20, 20, 20),
-    )
+    wide = r(0.12, 0.19)
+    foot = lathe([(wide, 0), (wide, r(0.012, 0.03)), (stem, r(0.03, 0.07))], r.pick(4, 20, 20, 20))
     style = r.weighted({"pole": 5, "tripod": 2.5, "arc": 1.2, "reading": 2, "column": 0.6})
     if style == "arc":
         return join(foot, _jointed(r, h + 0.35, r(0.6, 1.3), radius * 0.85, 1))
     if style == "reading":
         return join(foot, _jointed(r, h, r(0.22, 0.5), r(0.07, 0.14), r(0.02, 0.2)))
     if style == "column":
-        return join(
-            foot,
-            lathe(
-                [(radius * 0.5, 0.03), (radius * r(0.5, 0.8), h / 2), (radius * 0.5, h)],
-                r.pick(4, 16),
-            ),
-        )
+        profile = [(radius * 0.5, 0.03), (radius * r(0.5, 0.8), h / 2), (radius * 0.5, h)]
+        return join(foot, lathe(profile, r.pick(4, 16)))
     hub = 0.0
     if style == "tripod":
         hub = h * r(0.45, 0.9)

@@ -151,11 +151,8 @@ def sectional(r: Dice) -> Soup:
         )
 
     corner = move(cushion(d, d, h - 0.15, h, edge), d / 2, -d / 2)
-    return join(run(r(2, 2.8)), -run(r(1.5, 2.3))[..., [Y, X, Z]] * (1, 1, -1), corner) * (
-        r.pick(-1, 1),
-        1,
-        1,
-    )
+    long, short = run(r(2, 2.8)), run(r(1.5, 2.3))
+    return join(long, short[..., [Y, X, Z]] * (-1, -1, 1), corner) * (r.pick(-1, 1), 1, 1)
 
 
 def futon(r: Dice) -> Soup:
@@ -241,9 +238,6 @@ def recliner(r: Dice) -> Soup:
         mirror(move(_arm(r, arm, d, 0.04, h + r(0.12, 0.2), 0.04), (w + arm) / 2)),
     ]
     if r.odds(0.25):
-        parts.append(
-            move(
-                turn(cushion(w, 0.45, -0.05, 0.05, 0.04), X, r(0, 0.6)), 0, -d / 2 - 0.15, h - 0.18
-            )
-        )
+        rest = turn(cushion(w, 0.45, -0.05, 0.05, 0.04), X, r(0, 0.6))
+        parts.append(move(rest, 0, -d / 2 - 0.15, h - 0.18))
     return join(*parts)

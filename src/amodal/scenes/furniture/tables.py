@@ -50,13 +50,8 @@ def _joined_legs(r: Dice, w: float, d: float, h: float) -> Soup:
         parts.append(rails(2 * x + 0.02, 2 * y + 0.02, h - drop, h))
     if (d < 0.55 or h < 0.62) and r.odds(0.5):
         z = h * r(0.15, 0.45)
-        parts.append(
-            repeat(
-                box(2 * x, 2 * y, z, z + r(0.012, 0.03)),
-                Z,
-                r.pick([0.0], [0.0], [0, (h - z) * 0.45]),
-            )
-        )
+        shelf = box(2 * x, 2 * y, z, z + r(0.012, 0.03))
+        parts.append(repeat(shelf, Z, r.pick([0.0], [0.0], [0, (h - z) * 0.45])))
     elif r.odds(0.2):
         z = h * r(0.15, 0.3)
         parts += [mirror(box(0.025, 2 * y, z, z + 0.04, x)), box(2 * x, 0.03, z, z + 0.04)]
@@ -181,13 +176,8 @@ def circular(r: Dice) -> Soup:
             )
         )
     if h < 0.7 and r.odds(0.15):  # a tray's rim
-        parts.append(
-            loft(
-                circle(32),
-                [(radius, h), (radius, h + 0.03), (radius - 0.01, h + 0.03), (radius - 0.01, h)],
-                False,
-            )
-        )
+        rim = [(radius, h), (radius, h + 0.03), (radius - 0.01, h + 0.03), (radius - 0.01, h)]
+        parts.append(loft(circle(32), rim, capped=False))
     return join(*parts)
 
 
