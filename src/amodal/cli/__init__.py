@@ -1,5 +1,7 @@
 """The `amodal` command. Its modules import the library only once a command runs."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -43,6 +45,10 @@ def _root(
 
 
 def main() -> None:
+    # Imports make a million objects that never die. Searching them for cycles, as they are made
+    # and again at exit, would take a fifth of a room's run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Being told to stop then cleans up half-written files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

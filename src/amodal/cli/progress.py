@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from numba.core import event
 from rich.console import Console
@@ -19,13 +19,20 @@ class CompileNotice(event.Listener):
     def on_start(self, _: event.Event) -> None:
         if not self.told:
             self.told = True
-            note("Compiling kernels for this processor. Later runs will reuse them.")
+            note(
+                "Compiling kernels for this processor, which can take half a minute. Only a first "
+                "run has to."
+            )
 
     def on_end(self, _: event.Event) -> None:
         pass
 
 
 COMPILE_NOTICE = CompileNotice()
+
+
+def announcing_compiles() -> AbstractContextManager[None]:
+    return event.install_listener("numba:compile", COMPILE_NOTICE)
 
 
 @contextmanager
@@ -43,5 +50,5 @@ def showing_progress() -> Iterator[Callable[[str, float], None]]:
             stages.add(stage)
             note(f"{stage}...")
 
-    with event.install_listener("numba:compile", COMPILE_NOTICE), bar:
+    with announcing_compiles(), bar:
         yield show

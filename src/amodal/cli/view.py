@@ -19,6 +19,8 @@ def view(
     port: Annotated[int | None, option("[default: the first free from 8080]", "N")] = None,
 ) -> None:
     """Look at a result in the browser."""
+    from amodal.cli.progress import announcing_compiles
     from amodal.result.result import load
 
-    load(folder).show(host=host, port=port, block=True)
+    with announcing_compiles():
+        load(folder).show(host=host, port=port, block=True)
