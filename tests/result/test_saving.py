@@ -25,8 +25,8 @@ def test_load_brings_back_the_whole_result(ball, tmp_path):
     saved.save(tmp_path / "deep" / "out")
     loaded = amodal.load(tmp_path / "deep" / "out")
     for a, b in zip((saved.best, *saved.samples), (loaded.best, *loaded.samples), strict=True):
-        for name, values in vars(a).items():
-            np.testing.assert_array_equal(getattr(b, name), values, strict=True)
+        for name in vars(a):
+            np.testing.assert_array_equal(getattr(b, name), getattr(a, name), strict=True)
     places = offset + np.random.default_rng(0).uniform(-900, 900, (2000, 3))
     np.testing.assert_array_equal(loaded.probability(places), saved.probability(places))
     np.testing.assert_array_equal(loaded.state(places), saved.state(places))

@@ -50,6 +50,9 @@ def complete(
         str | None, option("Of a folder's meshes.  [default: ply]", "|".join(options.FORMATS))
     ] = None,
     overwrite: arguments.Overwrite = False,
+    scheduler: Annotated[
+        str | None, option("Spread tiles, or the scans of --each, over a Dask cluster.", "ADDRESS")
+    ] = None,
 ) -> None:
     """Complete a scan, and save meshes, a preview and a report."""
     if merge and each:
@@ -59,7 +62,9 @@ def complete(
             f"{len(scans)} scans were given: add --merge if they show one place in one frame, "
             "or --each to complete them one by one"
         )
-    from amodal.cli.running import Output, complete_each, complete_scan, reader
+    from amodal.cli.batch import complete_each
+    from amodal.cli.running import Output, complete_scan, reader
+    from amodal.completion.cluster import workers_of
     from amodal.completion.settings import Settings
 
     settings = Settings(
@@ -79,6 +84,7 @@ def complete(
     )
     read = reader(intrinsics, depth_scale, sensor, region)
     to = Output(output, cast(options.Format | None, format and format.lower()), overwrite, scans)
-    if each:
-        raise typer.Exit(complete_each(scans, read, settings, to))
-    complete_scan(lambda: read(scans), settings, to)
+    with workers_of(scheduler) as workers:
+        if each:
+            raise typer.Exit(complete_each(scans, read, settings, to, workers))
+        complete_scan(lambda: read(scans), settings, to, workers)

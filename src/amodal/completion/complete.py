@@ -3,14 +3,18 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from amodal.completion.job import Job, Progress
+from amodal.completion.cluster import workers_of
+from amodal.completion.job import Job
 from amodal.completion.settings import Settings
 from amodal.options import Method
 from amodal.result.result import Result
 from amodal.scan import as_scan
 from amodal.scan.options import Region, Units, Up
+from amodal.workers import Progress, silent
 
 if TYPE_CHECKING:
+    from distributed import Client
+
     from amodal.cgca import Model
 
 
@@ -31,6 +35,7 @@ def complete(
     watertight: bool = False,
     keep_steps: bool = False,
     progress: Progress | None = None,
+    client: "Client | str | None" = None,
 ) -> Result:
     """Complete a partial scan. The result is in the scan's own frame and units.
 
@@ -51,6 +56,7 @@ def complete(
     watertight: make each mesh a closed solid. For an object, alone or cut out with `region`.
     keep_steps: keep each step of cGCA's chains, for the viewer to play. GPIS has none.
     progress: called with the name of a stage and the share of it that is done.
+    client: a `distributed.Client`, or its scheduler's address, whose workers then run the tiles.
 
     Raises `amodal.InputError` when the scan or an option is unusable.
     """
@@ -69,4 +75,5 @@ def complete(
         watertight=watertight,
         keep_steps=keep_steps,
     )
-    return Job.of(as_scan(scan), settings).run(progress or (lambda stage, share: None))
+    with workers_of(client) as workers:
+        return Job.of(as_scan(scan), settings).run(progress or silent, workers)

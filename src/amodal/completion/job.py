@@ -2,11 +2,9 @@
 
 import os
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.metadata import version
-from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -18,8 +16,10 @@ from amodal.result.record import Record, Run
 from amodal.result.result import Result
 from amodal.scan import Levelled, Scan, Source, level
 from amodal.scan.options import parse_region, within
+from amodal.workers import HERE, Progress, Workers
 
-Progress = Callable[[str, float], None]  # the stage, and the share of it that is done
+if TYPE_CHECKING:
+    from amodal.cgca import Model
 
 SMALL = 0.5  # metres: a scan with a shorter diagonal spans too few of cGCA's voxels
 TOLERANCE = 0.05  # metres
@@ -36,6 +36,7 @@ class Job:
     reason: str
     tolerance: float  # metres
     floor: float | None  # the levelled height at which a closed mesh is cut from its floor
+    fingerprint: str | None = None  # for a batch to know the result by
 
     @classmethod
     def of(cls, scan: Scan, settings: Settings) -> "Job":
@@ -69,37 +70,34 @@ class Job:
         area = len(self.scan.points) * self.scan.findings.spacing**2
         return limits.cost(extent, area, self.settings.samples)
 
-    def run(self, progress: Progress) -> Result:
+    def run(
+        self, progress: Progress, workers: Workers = HERE, model: "Model | None" = None
+    ) -> Result:
+        """`model` is the settings' model, if it has been loaded already."""
         started = time.perf_counter()
         self.cost()
-        estimate = self._estimate(progress)
+        estimate = self._estimate(progress, workers, model or self.settings.load_model())
         meshes = (estimate.best, *estimate.samples)
         best, *samples = (self._trim(mesh, estimate) for mesh in meshes)
         estimate = replace(estimate, best=best, samples=tuple(samples))
         run = self._describe(time.perf_counter() - started)
         return Result(Record(self.scan, estimate, run, self.source.crs), self.source.paths)
 
-    def _estimate(self, progress: Progress) -> Estimate:
+    def _estimate(self, progress: Progress, workers: Workers, model: "Model | None") -> Estimate:
         settings = self.settings
         shared: dict[str, Any] = {
             "samples": int(settings.samples),
             "seed": int(settings.seed),
             "tolerance": self.tolerance,
-            "progress": progress,
         }
-        if self.method == "gpis":
-            from amodal import gpis
-
-            return gpis.estimate(self.scan, **shared)
+        if self.method == "gpis":  # one field spans the scan, so it all goes to one worker
+            [(_, answer)] = workers.map(_fit_field, shared, [self.scan])
+            return answer(progress)
         from amodal import cgca
         from amodal.completion.detail import with_detail
 
-        model = settings.model
-        if isinstance(model, str | os.PathLike):
-            model = cgca.load_model(Path(model))
-        learned = cgca.estimate(
-            self.scan, **shared, model=model, device=settings.device, keep_steps=settings.keep_steps
-        )
+        shared |= {"model": model, "device": settings.device, "keep_steps": settings.keep_steps}
+        learned = cgca.estimate(self.scan, **shared, progress=progress, workers=workers)
         return with_detail(learned, self.scan, self.tolerance)
 
     def _trim(self, mesh: Mesh, estimate: Estimate) -> Mesh:
@@ -162,7 +160,14 @@ class Job:
             seconds=round(seconds, 3),
             version=version("amodal"),
             watertight=bool(settings.watertight),
+            fingerprint=self.fingerprint,
         )
+
+
+def _fit_field(options: dict[str, Any], scan: Levelled, progress: Progress) -> Estimate:
+    from amodal import gpis
+
+    return gpis.estimate(scan, **options, progress=progress)
 
 
 def _floor(scan: Scan, part: Levelled, settings: Settings) -> float | None:

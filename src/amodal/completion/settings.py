@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from amodal.errors import InputError
@@ -48,3 +49,11 @@ class Settings:
         parse_region(self.region)
         if self.model is not None and self.method == "gpis":
             raise InputError("the gpis method takes no model; leave out one or the other")
+
+    def load_model(self) -> "Model | None":
+        """None stands for the shipped one."""
+        if not isinstance(self.model, str | os.PathLike):
+            return self.model
+        from amodal.cgca import load_model
+
+        return load_model(Path(self.model))

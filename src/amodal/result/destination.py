@@ -1,5 +1,6 @@
 """Where a result goes, and whether it may. Nothing here is slow, so it is asked before the work."""
 
+import hashlib
 import json
 import os
 import re
@@ -18,6 +19,11 @@ NOT_WRITTEN = re.compile(
     r"\.(3ds|3mf|amodal|blend|csv|dae|drc|dxf|e57|fbx|gltf|json|np[yz]|off|pcd|png|pts|step|txt"
     r"|usd[acz]?|vt[kp]|xyz)"
 )
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,10 @@ class Destination:
     @property
     def names(self) -> tuple[str, ...]:
         return (*self.meshes, PREVIEW, ARCHIVE, REPORT) if self.whole else self.meshes
+
+    def checksums(self, folder: Path) -> dict[str, str]:
+        """Of these files as they are in a folder, but for the report, which lists them."""
+        return {name: checksum(folder / name) for name in self.names if name != REPORT}
 
     def check(self, overwrite: bool, inputs: Iterable[Path]) -> list[Path]:
         """The existing files that saving would replace. Raises `InputError` if it may not."""

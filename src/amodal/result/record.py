@@ -22,6 +22,7 @@ class Run:
     seconds: float
     version: str  # of amodal
     watertight: bool = False
+    fingerprint: str | None = None  # in a batch: of the scan, the settings and the program
 
 
 @dataclass(frozen=True)

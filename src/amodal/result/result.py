@@ -75,7 +75,7 @@ class Result:
 
     @cached_property
     def report(self) -> dict[str, Any]:
-        """What was found, assumed and done: report.json without its list of files."""
+        """What was found, assumed and done: report.json without its lists of files."""
         return make_report(self.record, self.best.observed, self.next_views())
 
     def probability(self, points: ArrayLike) -> np.ndarray:
@@ -175,12 +175,17 @@ class Result:
                 drawing = pool.submit(
                     lambda: self.preview().save(folder / PREVIEW, compress_level=3)
                 )
-                for name, sample in zip(to.meshes[1:], self.samples, strict=True):
-                    write(folder / name, sample, placement)
+                # Samples that nobody has asked for are not kept: a building's take gigabytes.
+                meshes = self.record.estimate.samples
+                samples = iter(vars(self).get("samples") or map(self._restore, meshes))
+                for name in to.meshes[1:]:
+                    write(folder / name, next(samples), placement)
                 write_archive(folder / ARCHIVE, self.record)
-                report = json.dumps({**self.report, "files": to.names}, indent=2)
-                (folder / REPORT).write_text(report + "\n")
+                report = {**self.report, "files": to.names}
                 drawing.result()
+            if self.record.run.fingerprint:  # so that a batch can tell that all is still here
+                report["sha256"] = to.checksums(folder)
+            (folder / REPORT).write_text(json.dumps(report, indent=2) + "\n")
 
     @cached_property
     def support(self) -> Support:
