@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint install install-dev
+.PHONY: demo test lint bench install install-dev install-bench
 
 demo: install
 	$(BIN)/amodal demo --overwrite
@@ -15,6 +15,9 @@ lint: install-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
+bench: install-bench
+	$(BIN)/python benchmarks
+
 # What pyproject.toml asks for, with the extras named as arguments.
 define REQUIREMENTS
 import sys, tomllib
@@ -26,7 +29,8 @@ export REQUIREMENTS
 
 # An environment that already holds all of that is left alone, and needs no network.
 install-dev: EXTRA := dev
-install install-dev: | $(BIN)/pip
+install-bench: EXTRA := bench
+install install-dev install-bench: | $(BIN)/pip
 	@needed=$$($(BIN)/python -c "$$REQUIREMENTS" $(EXTRA)) && echo "$$needed" \
 		| $(BIN)/pip install --dry-run --no-index -c constraints.txt -r /dev/stdin >/dev/null 2>&1 \
 		|| $(BIN)/pip install -c constraints.txt -e ".$(EXTRA:%=[%])"

@@ -3,10 +3,9 @@
 python benchmarks/collisions.py [CASES] [--rooms 8] [--sensors]
 """
 
-import time
-
 import numpy as np
 import trimesh
+from measuring import timed
 from scanned_rooms import Room, arguments, rooms
 from scipy.spatial import KDTree
 
@@ -33,9 +32,8 @@ def measure(room: Room, with_sensors: bool, rng: np.random.Generator) -> np.ndar
 
     result = room.completed(with_sensors)
     result.collision(centres[:1], 0.1)  # compiles, and builds the trees
-    started = time.process_time()
-    chances = result.collision(centres, radii)
-    seconds = np.full(len(centres), (time.process_time() - started) / len(centres))
+    chances, _, cpu = timed(result.collision, centres, radii)
+    seconds = np.full(len(centres), cpu / len(centres))
     unknown = result.collision(centres, radii, unknown=0) < chances
     return np.array([chances, touches, shut_in, untold, unknown, seconds])
 

@@ -1,15 +1,13 @@
-"""Time a 3×3×3 submanifold convolution on a generated room.
+"""A 3×3×3 submanifold convolution on a generated room.
 
-python benchmarks/convolution.py                 # against spconv's CPU build and dense matmul
-python benchmarks/convolution.py --device cuda   # Triton against the torch reference
+On the CPU it stands beside spconv and dense products, and on a GPU Triton beside the reference.
 """
 
-import argparse
 import math
-import time
 from functools import partial
 
 import torch
+from measuring import timed
 
 from amodal.sparse import Grid, Submanifold, backend, cube, pack
 
@@ -48,10 +46,7 @@ def best_times(jobs, repeats, wait=lambda: None):
         for index, job in enumerate(jobs):
             for _ in range(3):  # the first also lets the last job's idle threads go to sleep
                 wait()
-                start = time.perf_counter()
-                job()
-                wait()
-                best[index] = min(best[index], time.perf_counter() - start)
+                best[index] = min(best[index], timed(lambda job=job: (job(), wait())).wall)
     return best
 
 
@@ -84,14 +79,14 @@ def dense_products(dtype):
 
 
 @torch.no_grad()
-def on_cpu(threads, dtype, repeats):
+def on_cpu(threads, widths, dtype, repeats):
     grid = Grid(room())
     pairs = int((grid.neighbours(grid, cube(-1, 1)) >= 0).sum())
     print(f"{len(grid):,} voxels, {pairs / len(grid):.1f} neighbours each, times in ms")
     print(f"spconv runs in float32; ours and the dense product in {dtype}")
     print("threads channels  spconv+map  ours+map  speed-up    ours  GFLOP/s   dense  share  error")
     for count in threads:
-        for channels in (32, 64, 128):
+        for channels in widths:
             layer, x = Submanifold(channels, channels), torch.randn(len(grid), channels)
             peer, rows = spconv_twin(layer, x, grid), x.to(dtype)
             torch.set_num_threads(1)  # spconv's sums race with more threads
@@ -117,10 +112,11 @@ def forward_and_backward(name, layer, x, grid):
     return out, *torch.autograd.grad(out, [x, layer.weight], x.detach())
 
 
-def on_gpu(repeats):
+def on_gpu(device, repeats):
+    torch.cuda.set_device(torch.device(device).index or 0)
     grid = Grid(room(scenes=8).cuda())
-    timed = partial(best_times, repeats=repeats, wait=torch.cuda.synchronize)
-    (table,) = timed([lambda: Grid(grid.keys).neighbours(grid, cube(-1, 1))])
+    times = partial(best_times, repeats=repeats, wait=torch.cuda.synchronize)
+    (table,) = times([lambda: Grid(grid.keys).neighbours(grid, cube(-1, 1))])
     print(f"{torch.cuda.get_device_name()}, {len(grid):,} voxels, bfloat16, times in ms")
     print(f"neighbour table {1e3 * table:.3f}")
     print("channels  forward: triton reference  with backward: triton reference  worst error")
@@ -133,18 +129,15 @@ def on_gpu(repeats):
             for name in ("triton", "reference")
         ]
         error = max(map(relative_error, jobs[2](), jobs[3]()))
-        ms = [1e3 * seconds for seconds in timed(jobs)]
+        ms = [1e3 * seconds for seconds in times(jobs)]
         print(f"{channels:8} {ms[0]:16.3f} {ms[1]:9.3f} {ms[2]:22.3f} {ms[3]:9.3f} {error:12.1e}")
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32")
-    parser.add_argument("--repeats", type=int, default=4)
-    options = parser.parse_args()
-    if options.device == "cuda":
-        on_gpu(options.repeats)
-    else:
-        on_cpu(options.threads, getattr(torch, options.precision), options.repeats)
+def convolution(options):
+    repeats = options.size(4, quick=1)
+    if options.device != "cpu":
+        on_gpu(options.device, repeats)
+        return
+    threads = sorted({1, torch.get_num_threads()})
+    for dtype in options.size([torch.float32, torch.bfloat16], quick=[torch.float32]):
+        on_cpu(threads, options.size([32, 64, 128], quick=[32]), dtype, repeats)

@@ -1,18 +1,7 @@
-"""Measure GPIS on a generated lumpy ball. The peers come with `pip install .[bench]`.
-
-python benchmarks/gpis.py accuracy    # the scalable solver against the exact one
-python benchmarks/gpis.py mean        # against ferreus_rbf
-python benchmarks/gpis.py variance    # against gpytoolbox's stochastic Poisson
-python benchmarks/gpis.py growth      # time and peak memory up to a million points
-"""
-
-import argparse
-import resource
-import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
+"""GPIS on a generated lumpy ball, beside ferreus_rbf and gpytoolbox."""
 
 import numpy as np
+from measuring import in_fresh_process, peak_gb, timed
 from scipy.spatial import KDTree
 
 import amodal
@@ -36,18 +25,10 @@ def lumpy_ball(count, rng):
     return radius[:, None] * out, normals / np.linalg.norm(normals, axis=1, keepdims=True)
 
 
-def timed(work, repeats=1):
-    """The answer, and the least wall and CPU seconds."""
-    times = []
-    for _ in range(repeats):
-        wall, cpu = time.perf_counter(), time.process_time()
-        answer = work()
-        times.append((time.perf_counter() - wall, time.process_time() - cpu))
-    return answer, *np.min(times, axis=0)
-
-
-def accuracy(rng):
-    points, normals = lumpy_ball(3500, rng)
+def accuracy(options):
+    """The scalable solver against the exact one. It is no timing."""
+    rng = np.random.default_rng(0)
+    points, normals = lumpy_ball(options.size(3500, quick=300), rng)
     hole = points[:, 2] > 0.75
     spacing = np.sqrt(4 * np.pi / len(points))
     offsets = along_normals(points[~hole], normals[~hole], 0.02)
@@ -60,8 +41,8 @@ def accuracy(rng):
         "Matérn 3/2, normals": (Matern(length=1.0), 0.002, offsets),
         "squared exponential, normals": (SquaredExponential(length=0.25), 0.005, offsets),
     }
-    near = points[~hole][:1500] + rng.normal(0, spacing / 4, (1500, 3))
-    regions = {"data": near, "hole": points[hole], "anywhere": rng.uniform(-1.2, 1.2, (1500, 3))}
+    near = rng.normal(points[~hole][:1500], spacing / 4)
+    regions = {"data": near, "hole": points[hole], "anywhere": rng.uniform(-1.2, 1.2, near.shape)}
     print("median / 99th percentile / worst; surface in point spacings, deviation in per cent")
     for name, (kernel, noise, (places, values)) in cases.items():
         values = values + rng.normal(0, noise, len(values))
@@ -78,13 +59,14 @@ def accuracy(rng):
             print(line, flush=True)
 
 
-def mean(rng):
+def mean(options):
     from ferreus_rbf import RBFInterpolator
     from ferreus_rbf import interpolant_config as config
 
-    places, values = along_normals(*lumpy_ball(40_000, rng), 0.005)
+    rng, (count, half) = np.random.default_rng(0), options.size((40_000, 50_000), quick=(300, 300))
+    places, values = along_normals(*lumpy_ball(count, rng), 0.005)
     # Half of the queries are on the true surface, where the field's value is its error.
-    queries = np.r_[lumpy_ball(50_000, rng)[0], rng.uniform(-1.2, 1.2, (50_000, 3))]
+    queries = np.r_[lumpy_ball(half, rng)[0], rng.uniform(-1.2, 1.2, (half, 3))]
 
     def ours():
         return GPIS(ThinPlate(), 1e-6).fit(places, values).mean(queries)
@@ -101,18 +83,19 @@ def mean(rng):
         "ferreus_rbf, tolerance 1e-2": lambda: peer(1e-2),
     }
     for name, run in runs.items():
-        field, wall, cpu = timed(run, repeats=2)
-        error = np.sqrt(np.mean(field[:50_000] ** 2))
-        print(f"{name:36} {wall:5.2f} s, CPU {cpu:5.2f} s, rms error {error:.1e}", flush=True)
+        timing = timed(run, repeats=options.size(2, quick=1))
+        error = np.sqrt(np.mean(timing.answer[:half] ** 2))
+        print(f"{name:36} {timing}, rms error {error:.1e}", flush=True)
 
 
-def variance(rng):
+def variance(options):
     from gpytoolbox import stochastic_poisson_surface_reconstruction as poisson
 
-    points, normals = lumpy_ball(10_000, rng)
-    ticks = np.linspace(-1.5, 1.5, 40)
+    count, side = options.size((10_000, 40), quick=(300, 10))
+    points, normals = lumpy_ball(count, np.random.default_rng(0))
+    ticks = np.linspace(-1.5, 1.5, side)
     grid = np.stack(np.meshgrid(ticks, ticks, ticks), axis=-1).reshape(-1, 3)
-    layout = {"gs": np.full(3, 40), "h": np.full(3, 3 / 39), "corner": np.full(3, -1.5)}
+    layout = {"gs": np.full(3, side), "h": np.full(3, 3 / (side - 1)), "corner": np.full(3, -1.5)}
 
     def ours():
         field = GPIS(ThinPlate(), 1e-4).fit(*along_normals(points, normals))
@@ -121,16 +104,13 @@ def variance(rng):
     def peer(modes):
         return poisson(points, normals, output_variance=True, solve_subspace_dim=modes, **layout)
 
-    print("{:36} {:5.2f} s, CPU {:5.2f} s".format("amodal", *timed(ours, repeats=3)[1:]))
-    for modes in (300, 1000):
-        _, wall, cpu = timed(lambda modes=modes: peer(modes))
-        print(f"{f'gpytoolbox, {modes} modes':36} {wall:5.2f} s, CPU {cpu:5.2f} s", flush=True)
+    print(f"{'amodal':36} {timed(ours, repeats=options.repeats)}")
+    for modes in options.size([300, 1000], quick=[30]):
+        print(f"{f'gpytoolbox, {modes} modes':36} {timed(peer, modes)}", flush=True)
 
 
 def measured(task, count):
-    """Runs in a process of its own, so that the peak memory is the task's."""
-    rng = np.random.default_rng(0)
-    points, normals = lumpy_ball(count, rng)
+    points, normals = lumpy_ball(count, np.random.default_rng(0))
 
     def fit():
         field = GPIS(ThinPlate(), 1e-6).fit(*along_normals(points, normals))
@@ -140,23 +120,11 @@ def measured(task, count):
         best = amodal.complete(amodal.Scan(points), method="gpis", up="+z", units="m").best
         return np.median(KDTree(points).query(best.vertices)[0])
 
-    error, wall, cpu = timed({"fit": fit, "complete": complete}[task])
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    peak /= 1e9 if sys.platform == "darwin" else 1e9 / 1024
-    return f"{wall:5.1f} s, CPU {cpu:5.1f} s, peak {peak:.2f} GB, off the points by {error:.1e}"
+    timing = timed({"fit": fit, "complete": complete}[task])
+    return f"{timing}, peak {peak_gb():.2f} GB, off the points by {timing.answer:.1e}"
 
 
-def growth(_):
+def growth(options):
     for task in ("fit", "complete"):
-        for count in (10_000, 100_000, 1_000_000):
-            with ProcessPoolExecutor(1) as pool:
-                print(
-                    f"{task:8} {count:9,}", pool.submit(measured, task, count).result(), flush=True
-                )
-
-
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, mean, variance, growth)}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=parts)
-    parts[parser.parse_args().part](np.random.default_rng(0))
+        for count in options.size([10_000, 100_000, 1_000_000], quick=[300]):
+            print(f"{task:8} {count:9,}", in_fresh_process(measured, task, count))

@@ -3,9 +3,8 @@
 python benchmarks/next_views.py [CASES] [--rooms 8] [--sensors]
 """
 
-import time
-
 import numpy as np
+from measuring import timed
 from scanned_rooms import Room, arguments, rooms
 from scipy.spatial import KDTree
 
@@ -28,9 +27,8 @@ def measure(room: Room, with_sensors: bool, rng: np.random.Generator) -> dict[st
     random = {name: revealed(room.standpoints(RANDOM, at, rng)) for name, at in HEIGHTS.items()}
     result = room.completed(with_sensors)
     result.next_views(1)  # compiles
-    started = time.process_time()
-    eyes = [view.position for view in result.next_views(VIEWS)]
-    seconds = time.process_time() - started
+    views, _, seconds = timed(result.next_views, VIEWS)
+    eyes = [view.position for view in views]
     at_once = revealed(eyes)
 
     scanned, eyes = room, eyes[:1]

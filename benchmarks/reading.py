@@ -1,40 +1,26 @@
-"""Time reading and levelling on a generated room.
+"""Reading and levelling."""
 
-python benchmarks/reading.py              # each format against Open3D and trimesh, then `level`
-python benchmarks/reading.py --laz 50     # time and peak memory for a LAZ of 50 million points
-python benchmarks/reading.py --up 200     # how often up is found, on 200 scenes of each kind
-"""
-
-import argparse
-import subprocess
-import sys
 import tempfile
-import time
-from functools import partial
 from pathlib import Path
 
 import laspy
 import numpy as np
+from measuring import Options, in_fresh_process, peak_gb, timed
 from scipy.spatial.transform import Rotation
 
 from amodal.scan import Scan, level, read
 
 MILLION = 1_000_000
-MEASURE = """
-import resource, sys, time
-from amodal.scan import level, read
-start = time.perf_counter()
-scan = read(sys.argv[1])
-middle = time.perf_counter()
-print(*level(scan).findings.notes, sep="\\n")
-usage = resource.getrusage(resource.RUSAGE_SELF)
-peak = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
-print(f"read {middle - start:.1f} s, level {time.perf_counter() - middle:.1f} s,",
-      f"CPU {usage.ru_utime + usage.ru_stime:.1f} s, peak {peak:.2f} GB")
-"""
+FILES = {  # and how Open3D is to write each
+    "binary.ply": {},
+    "text.ply": {"write_ascii": True},
+    "binary.pcd": {},
+    "compressed.pcd": {"compressed": True},
+    "text.xyz": {},
+}
 
 
-def room(count, rng, size=(5.0, 4.0, 2.6)):
+def bare_room(count, rng, size=(5.0, 4.0, 2.6)):
     """Noisy points on a floor and four walls."""
     points = rng.random((count, 3))
     side = rng.integers(5, size=count)
@@ -42,57 +28,56 @@ def room(count, rng, size=(5.0, 4.0, 2.6)):
     return points * size + rng.normal(0, 0.002, points.shape)
 
 
-def best_ms(call, repeats=5):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        times.append(1000 * (time.perf_counter() - start))
-    return min(times)
-
-
-def formats(folder, rng):
+def formats(options: Options) -> None:
     import open3d
     import trimesh
 
-    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(room(MILLION, rng)))
-    files = {
-        "binary.ply": {},
-        "text.ply": {"write_ascii": True},
-        "binary.pcd": {},
-        "compressed.pcd": {"compressed": True},
-        "text.xyz": {},
-    }
-    print("a million points    amodal   Open3D  trimesh (ms)")
-    for name, options in files.items():
-        open3d.io.write_point_cloud(path := str(folder / name), cloud, **options)
-        readers = [read, open3d.io.read_point_cloud] + [trimesh.load] * ("pcd" not in name)
-        print(f"{name:17}", *(f"{best_ms(partial(reader, path), 3):8.0f}" for reader in readers))
+    for count in options.size([15_000, MILLION], quick=[1000]):
+        points = bare_room(count, np.random.default_rng(0))
+        cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
+        print(f"{f'{count:,} points, ms':22}   amodal   Open3D  trimesh")
+        with tempfile.TemporaryDirectory() as folder:
+            for name, how in FILES.items():
+                open3d.io.write_point_cloud(path := f"{folder}/{name}", cloud, **how)
+                readers = [read, open3d.io.read_point_cloud] + [trimesh.load] * ("pcd" not in name)
+                times = (timed(reader, path, repeats=options.repeats).wall for reader in readers)
+                print(f"{name:22}", *(f"{1000 * seconds:8.1f}" for seconds in times), flush=True)
 
 
-def levelling(rng):
-    for count in (15_000, 100_000, MILLION):
-        print(f"level, {count:,} points: {best_ms(partial(level, Scan(room(count, rng)))):.1f} ms")
+def levelling(options: Options) -> None:
+    for count in options.size([15_000, 100_000, MILLION], quick=[1000]):
+        scan = Scan(bare_room(count, np.random.default_rng(0)))
+        print(f"{count:9,} points {1000 * timed(level, scan, repeats=5).wall:6.1f} ms")
 
 
-def large_laz(path, millions, rng):
+def large_laz(options: Options) -> None:
+    rng, at_once = np.random.default_rng(0), options.size(MILLION, quick=1000)
     header = laspy.LasHeader(version="1.4", point_format=7)
     header.scales = [0.001] * 3
-    with laspy.open(path, "w", header=header) as file:
-        for _ in range(millions):
-            chunk = laspy.ScaleAwarePointRecord.zeros(MILLION, header=header)
-            points = room(MILLION, rng, (28, 20, 4))
-            chunk.x, chunk.y, chunk.z = points[points[:, 0].argsort()].T
-            chunk.red = chunk.green = chunk.blue = np.full(MILLION, 30_000)
-            file.write_points(chunk)
-    print(f"{millions} million points, {path.stat().st_size / 1e6:.0f} MB", flush=True)
-    subprocess.run([sys.executable, "-c", MEASURE, path], check=True)
+    for chunks in options.size([50, 100], quick=[50]):
+        with tempfile.TemporaryDirectory() as folder:
+            with laspy.open(path := Path(folder, "large.laz"), "w", header=header) as file:
+                for _ in range(chunks):
+                    chunk = laspy.ScaleAwarePointRecord.zeros(at_once, header=header)
+                    points = bare_room(at_once, rng, (28, 20, 4))
+                    chunk.x, chunk.y, chunk.z = points[points[:, 0].argsort()].T
+                    chunk.red = chunk.green = chunk.blue = np.full(at_once, 30_000)
+                    file.write_points(chunk)
+            print(f"{chunks * at_once:,} points, {path.stat().st_size / 1e6:.0f} MB")
+            print(in_fresh_process(read_and_level, path))
 
 
-def up_found(count, rng):
+def read_and_level(path: Path) -> str:
+    reading = timed(read, path)
+    return f"read {reading}; level {timed(level, reading.answer)}; peak {peak_gb():.2f} GB"
+
+
+def up_found(options: Options) -> None:
+    """How often up is found. It is no timing."""
     from amodal.scenes import Library, draw_scene
 
-    library = Library.build([], 150, seed=1)
+    count, rng = options.size(200, quick=2), np.random.default_rng(0)
+    library = Library.build([], options.size(150, quick=8), seed=1)
     print("within 4°   Z up   Y up  any attitude")
     for kind in ("holes", "sweeps", "frames", "object"):
         right = np.zeros(3)
@@ -103,22 +88,3 @@ def up_found(count, rng):
                 found = level(Scan(turn.apply(points))).findings.up
                 right[index] += turn.apply([0, 0, 1]) @ found > np.cos(np.radians(4))
         print(f"{kind:9}", *(f"{share:6.1%}" for share in right / count))
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--laz", type=int, metavar="MILLIONS")
-    parser.add_argument("--up", type=int, metavar="SCENES")
-    args, rng = parser.parse_args(), np.random.default_rng(0)
-    with tempfile.TemporaryDirectory() as folder:
-        if args.laz:
-            large_laz(Path(folder) / "large.laz", args.laz, rng)
-        elif args.up:
-            up_found(args.up, rng)
-        else:
-            formats(Path(folder), rng)
-            levelling(rng)
-
-
-if __name__ == "__main__":
-    main()

@@ -16,6 +16,7 @@ import sys
 import tomllib
 from dataclasses import replace
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 import laspy
@@ -210,6 +211,10 @@ def check_command(words):
         case ["amodal", name, *_]:
             parameters = typer.main.get_command(app).commands[name].params
             assert options <= {"--help", *(each for known in parameters for each in known.opts)}
+        case ["python", "benchmarks", *arguments]:
+            source = (ROOT / "benchmarks/__main__.py").read_text("utf-8")
+            parts = set(takewhile(lambda word: word[0] != "-", arguments)) - {"PART"}
+            assert options | parts <= set(re.findall(r'"([\w-]+)"', source)), words
         case ["python", script, *_]:
             source = (ROOT / script).read_text("utf-8")
             assert options <= set(re.findall(r'"(--[\w-]+)"', source)), words
