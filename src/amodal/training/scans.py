@@ -20,6 +20,7 @@ from amodal.training.examples import OCCUPIED, SIDE_UNKNOWN, UNKNOWN, Example, m
 from amodal.training.settings import ScanSettings
 
 _LONGEST = 20.0  # metres; of a longer scan, each example takes a part
+_BY_STANDPOINT = 0.85  # the share of examples that hide standpoints, where there are several
 _WELL_SCANNED = 18 / 125  # of a 5³ block: most of a plane that crosses it
 
 
@@ -74,14 +75,17 @@ class Scans:
 
 
 def _part(whole: Returns, rng: np.random.Generator) -> Returns:
-    """What some of its sensors saw, or one ball of it, or all but some balls."""
-    length, choice = np.ptp(whole.points, axis=0).max(), rng.random()
-    if choice < 0.4 and whole.sensors is not None:
+    """What a few neighbouring sensors saw, or one ball of it, or all but some balls.
+
+    The first is preferred: only it hides what a scan really lacks, the far sides of things.
+    """
+    if whole.sensors is not None and rng.random() < _BY_STANDPOINT:
         along = (whole.sensors * rng.normal(size=3)).sum(1)
-        kept = along <= rng.choice(along)
-        if 0.1 < kept.mean() < 0.9:
+        kept = along <= np.sort(along)[int(rng.uniform(0, 0.4) * len(along))]
+        if 0.03 < kept.mean() < 0.9:
             return whole.where(kept)
-    if choice > 0.7:
+    length = np.ptp(whole.points, axis=0).max()
+    if rng.random() < 0.3:
         return _ball(whole, rng.uniform(0.2, 0.5) * length, rng)
     return cut_holes(whole, rng.uniform(0.15, 0.3) * min(length, 2), rng.uniform(0.3, 0.8), 20, rng)
 
