@@ -94,11 +94,12 @@ class Job:
             [(_, answer)] = workers.map(_fit_field, shared, [self.scan])
             return answer(progress)
         from amodal import cgca
+        from amodal.completion.carving import carved
         from amodal.completion.detail import with_detail
 
         shared |= {"model": model, "device": settings.device, "keep_steps": settings.keep_steps}
         learned = cgca.estimate(self.scan, **shared, progress=progress, workers=workers)
-        return with_detail(learned, self.scan, self.tolerance)
+        return with_detail(carved(learned, self.scan), self.scan, self.tolerance)
 
     def _trim(self, mesh: Mesh, estimate: Estimate) -> Mesh:
         """The mesh as asked for: within the region, confident enough, closed and light enough."""

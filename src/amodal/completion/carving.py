@@ -1,0 +1,65 @@
+"""Take away guessed surface that a sensor's ray went through.
+
+The model is told which voxels were seen empty, but that is only a hint to it, and a coarse one.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from amodal.completion.crossings import Crossings, Passes
+from amodal.completion.rims import relax
+from amodal.result import raster
+from amodal.result.editing import keep_vertices
+from amodal.result.estimate import Estimate, Mesh
+from amodal.result.nearest import PointGrid
+from amodal.scan import Levelled
+from amodal.scan.geometry import edges, pieces
+from amodal.scan.threads import in_parallel
+
+# Metres from a scan point, within which a vertex:
+SEEN = 0.01  # stays where it is
+OVERSHOOT = 0.06  # is drawn back and not cut, which would leave an outline ragged
+NOISE = 0.1  # metres: a depth camera's far points stray this far behind their surface
+
+
+def carved(estimate: Estimate, scan: Levelled) -> Estimate:
+    if scan.sensors is None:
+        return estimate
+    meshes = (estimate.best, *estimate.samples)
+    passes = Passes(scan.points, scan.sensors, estimate.volume, meshes)
+    carve = partial(_carve, passes, scan.points, PointGrid(scan.points, OVERSHOOT))
+    best, *samples = in_parallel(carve, meshes)
+    return replace(estimate, best=best, samples=tuple(samples))
+
+
+def _carve(passes: Passes, points: np.ndarray, near_points: PointGrid, mesh: Mesh) -> Mesh:
+    crossings, vertices = Crossings(passes, mesh), mesh.vertices.copy()
+    suspects, gone = np.arange(len(vertices)), np.zeros(len(vertices), bool)
+    for _ in range(2):
+        normals = raster.normals(vertices, mesh.faces)[1]
+        found, aside, behind = crossings.near(vertices[suspects], normals[suspects])
+        suspects = suspects[found]
+        rows = near_points.nearest(vertices[suspects])
+        gone[suspects[(rows < 0) & (behind > NOISE)]] = True
+        pulls = points[rows] - vertices[suspects]
+        # At an outline, the rays that hit and those that miss share what lies between them.
+        wrong = (rows >= 0) & (np.linalg.norm(pulls, axis=1) > np.maximum(SEEN, 1.5 * aside))
+        vertices += _moves(mesh, suspects[wrong], pulls[wrong])
+    mesh = replace(mesh, vertices=vertices)
+    if not gone.any():
+        return mesh
+    mesh = keep_vertices(mesh, ~gone)
+    piece = pieces(*edges(mesh.faces), len(mesh.vertices))
+    attached = np.bincount(piece, near_points.reaches(mesh.vertices)) > 0
+    return keep_vertices(mesh, attached[piece])
+
+
+def _moves(mesh: Mesh, pulled: np.ndarray, pulls: np.ndarray) -> np.ndarray:
+    """Of every vertex, when some are pulled and their neighbours give way."""
+    moves, free = np.zeros_like(mesh.vertices), np.zeros(len(mesh.vertices), bool)
+    moves[pulled], free[pulled] = pulls, True
+    free[mesh.faces[free[mesh.faces.T].any(axis=0)]] = True
+    relax(moves, *edges(mesh.faces[free[mesh.faces.T].any(axis=0)]), free, rounds=3)
+    return moves
