@@ -3,11 +3,16 @@
 from collections.abc import Iterator
 
 import torch
+from torch import Tensor
+from torch.nn import functional
 
 from amodal.cgca.model import Model
 from amodal.cgca.noise import Noise
 from amodal.cgca.transition import Condition, Proposal
 from amodal.cgca.voxels import Voxels
+from amodal.sparse import Grid, cube
+
+_RIDGE = 0.7  # of the highest chance among a cell's neighbours
 
 
 def draw(proposal: Proposal, sigma: float, noise: Noise) -> Voxels:
@@ -21,6 +26,19 @@ def draw(proposal: Proposal, sigma: float, noise: Noise) -> Voxels:
 def mode(proposal: Proposal, least_chance: float) -> Voxels:
     """The likely cells, with their mean codes."""
     return Voxels(proposal.grid, proposal.means).select(proposal.logits.sigmoid() > least_chance)
+
+
+def mode_with_ridges(proposal: Proposal, least_chance: float, nearby: Tensor) -> Voxels:
+    """The likely cells, and the likeliest places of surface that is likely to be `nearby`.
+
+    A leg that could stand in any of several cells is likely in none of them.
+    """
+    grid, chances = proposal.grid, proposal.logits.sigmoid()
+    kept = chances > least_chance
+    doubtful = (~kept & (nearby > least_chance)).nonzero()[:, 0]
+    around = Grid(grid.keys[doubtful]).neighbours(grid, cube(-1, 1))
+    kept[doubtful] = chances[doubtful] > _RIDGE * functional.pad(chances, (0, 1))[around].amax(1)
+    return Voxels(grid, proposal.means).select(kept)
 
 
 def planned(condition: Condition) -> Proposal | None:
@@ -58,6 +76,9 @@ def run(
         if step < settings.steps:
             state = draw(proposal, settings.sigma(step), noise.branch(step))
             trust = variety * settings.infusion(step)
+        elif step == settings.steps and condition.nearby is not None:
+            state = mode_with_ridges(proposal, settings.mode_chance, condition.nearby)
+            trust = settings.mode_trust
         else:
             state, trust = mode(proposal, settings.mode_chance), settings.mode_trust
         yield proposal, state

@@ -54,12 +54,13 @@ class Forecast:
 
     def mesh(self, state: Voxels) -> tuple[np.ndarray, np.ndarray]:
         """Vertices, in the lattice's voxels, and triangles."""
-        return meshing.extract(
-            self.model.decoder(state),
-            self.outlook.parts,
-            lambda places: interpolate(self.solid, places)[:, 0],
-            lambda places: interpolate(self._scanned, places)[:, 0] > _TOUCHES,
-        )
+        with fast_precision(self._device):
+            return meshing.extract(
+                self.model.decoder(state),
+                self.outlook.parts,
+                lambda places: interpolate(self.solid, places)[:, 0],
+                lambda places: interpolate(self._scanned, places)[:, 0] > _TOUCHES,
+            )
 
     def cues(self) -> tuple[np.ndarray, np.ndarray]:
         """The flat indices of the voxels that may be near a surface, and their cues."""

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from amodal.cgca import octants
 from amodal.cgca.autoencoder import Cubes, Decoder, Encoder, NoCodes
 from amodal.cgca.confidence import Calibration
-from amodal.cgca.planner import OCCUPIED, Planner
+from amodal.cgca.planner import OCCUPIED, WITHIN_A_VOXEL, Planner
 from amodal.cgca.settings import ModelSettings
 from amodal.cgca.transition import Condition, Transition
 from amodal.cgca.voxels import Voxels
@@ -40,7 +40,8 @@ class Model(nn.Module):
         logits = plan[where].float().clamp(-_LOGIT_CAP, _LOGIT_CAP)
         prior = logits[:, OCCUPIED]
         columns += [logits / 4, 2 * prior.sigmoid()[:, None] - 1]
-        return Condition(codes, Voxels(grid, torch.cat(columns, 1)), prior)
+        given = Voxels(grid, torch.cat(columns, 1))
+        return Condition(codes, given, prior, logits[:, WITHIN_A_VOXEL].sigmoid())
 
     def _likely_cells(self, scan: Voxels, plan: Tensor) -> Grid:
         assert self.settings.planner

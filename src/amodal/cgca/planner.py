@@ -19,6 +19,7 @@ from amodal.cgca.voxels import Voxels
 # NEAR_DISTANCES (in voxels) of its centre; it is solid, or behind a wall or floor.
 NEAR_DISTANCES = (0.5, 1.0, 1.5)
 OCCUPIED, NEAR, SOLID = 0, slice(1, 4), 4
+WITHIN_A_VOXEL = NEAR.start + NEAR_DISTANCES.index(1.0)
 CHANNELS = 5
 
 _SCAN_CHANNELS = 7
