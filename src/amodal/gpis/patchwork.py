@@ -113,18 +113,24 @@ def _places(points: np.ndarray, items: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _gathered(values: np.ndarray, items: np.ndarray) -> np.ndarray:
-    gathered = np.zeros(len(items))
-    for i in range(len(items)):
-        if items[i] >= 0:
-            gathered[i] = values[items[i]]
-    return gathered
+def _gather(values: np.ndarray, items: np.ndarray, out: np.ndarray) -> None:
+    """In place, since numba takes seconds to compile the assignment of one array to another."""
+    for i in range(len(out)):
+        out[i] = values[items[i]] if items[i] >= 0 else 0.0
+
+
+@compiled
+def _count(items: np.ndarray) -> int:
+    count = 0
+    for item in items:
+        count += item >= 0
+    return count
 
 
 @compiled
 def _factorised(form: Form, summaries: Summaries, items: np.ndarray) -> np.ndarray:
     """U, where Uᵀ U is the items' noisy covariance, padded to whole blocks."""
-    count = (items >= 0).sum()
+    count = _count(items)
     size = count + -count % BLOCK
     places, rows = _places(summaries.points, items[:size]), np.empty((size, size))
     for i in range(count):
@@ -151,7 +157,7 @@ def _solved(
         view_from(summaries, boxes[patch : patch + 1], items[patch])
         upper = _factorised(form, summaries, items[patch])
         for row in range(len(values)):
-            weights[patch, row] = _gathered(values[row], items[patch])
+            _gather(values[row], items[patch], weights[patch, row])
             solve(upper, weights[patch, row, : len(upper)])
     return items, weights
 
@@ -206,12 +212,13 @@ def _moments(
         stop, items = _run_end(patch, start), np.empty(budgets[patch[start]], np.int32)
         view_from(summaries, boxes[patch[start] : patch[start] + 1], items)
         upper = _factorised(form, summaries, items)
-        places, whitened = _places(summaries.points, items), _gathered(values, items[: len(upper)])
+        places, whitened = _places(summaries.points, items), np.empty(len(upper))
+        _gather(values, items, whitened)
         whiten(upper, whitened)
         for first in range(start, stop, TILE):
             here = at[:, first : min(first + TILE, stop)].copy()
             cross = np.zeros((len(upper), here.shape[1]))
-            for i in range((items >= 0).sum()):
+            for i in range(_count(items)):
                 fill_row(form, places[0, i], places[1, i], places[2, i], here, cross[i])
             whiten_columns(upper, cross)
             means, variances = np.zeros(here.shape[1]), np.full(here.shape[1], form.variance)

@@ -4,6 +4,8 @@ The tensor `header` is JSON. docs/completing.md lists the others.
 """
 
 import json
+import math
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -57,16 +59,38 @@ def write_archive(path: Path, record: Record) -> None:
         **{f"scan.{name}": getattr(scan, name) for name in PER_POINT},
         **{f"volume.{name}": getattr(volume, name) for name in ("origin", *PER_NODE)},
     }
+    rows = {}
     for number, mesh in enumerate((estimate.best, *estimate.samples)):
-        arrays[f"mesh.{number}.vertices"] = _pack(mesh.vertices.astype("<f4", copy=False))
-        arrays[f"mesh.{number}.faces"] = _pack(mesh.faces.astype("<i4", copy=False))
+        rows[f"mesh.{number}.vertices"] = mesh.vertices.astype("<f4", copy=False)
+        rows[f"mesh.{number}.faces"] = mesh.faces.astype("<i4", copy=False)
         arrays[f"mesh.{number}.confidence"] = mesh.confidence
     for number, growth in enumerate(estimate.steps):
         for step, centres in enumerate(growth):
-            arrays[f"mesh.{number}.step.{step}"] = _pack(centres.astype("<f4", copy=False))
-    present = {name: np.ascontiguousarray(a) for name, a in arrays.items() if a is not None}
+            rows[f"mesh.{number}.step.{step}"] = centres.astype("<f4", copy=False)
+    _write_tensors(path, {name: a for name, a in arrays.items() if a is not None}, rows)
+
+
+def _write_tensors(path: Path, plain: dict[str, np.ndarray], rows: dict[str, np.ndarray]) -> None:
+    """`rows` are packed and compressed one at a time.
+
+    safetensors' own writer needs them all at once and copies them, which triples a building.
+    """
+    layout = {name: (array.dtype, array.shape) for name, array in plain.items()}
+    layout |= {name: (np.dtype(np.uint8), (4, 3, len(array))) for name, array in rows.items()}
+    index, end = {}, 0
+    for name, (dtype, shape) in layout.items():
+        kind = "BOOL" if dtype.kind == "b" else f"{dtype.kind.upper()}{8 * dtype.itemsize}"
+        start, end = end, end + dtype.itemsize * math.prod(shape)
+        index[name] = {"dtype": kind, "shape": shape, "data_offsets": [start, end]}
+    text = json.dumps(index).encode()
+    head = len(text).to_bytes(8, "little") + text
     compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    path.write_bytes(compressor.compress(safetensors.numpy.save(present)))
+    stream = compressor.compressobj(size=len(head) + end)
+    with path.open("wb") as file:
+        file.write(stream.compress(head))
+        for array in chain(plain.values(), map(_pack, rows.values())):
+            file.write(stream.compress(array.ravel().view(np.uint8).data))
+        file.write(stream.flush())
 
 
 def read_archive(path: Path) -> Record:
