@@ -7,9 +7,9 @@ import numpy as np
 from amodal.cgca.lattice import Lattice
 from amodal.cgca.model import Model
 from amodal.cgca.model_file import shipped_model
-from amodal.cgca.outlook import look
+from amodal.cgca.outlook import Outlook, look
 from amodal.cgca.runner import Runner, release_memory, stride_of
-from amodal.cgca.sampling import Part, Task, sample_tile
+from amodal.cgca.sampling import Part, Request, Task, sample_tile
 from amodal.cgca.tiles import HALO, PLANNED_HALO, Tile, cover, join
 from amodal.result.estimate import Estimate, Mesh, Volume
 from amodal.scan import Levelled
@@ -34,28 +34,10 @@ def estimate(
     runner = Runner(model or shipped_model(), device)
     progress("Planning", 0)
     outlook = look(runner, scan.points, scan.sensors, progress, workers)
-    lattice, in_reach, cell = outlook.lattice, outlook.in_reach, outlook.cell
-    halo = PLANNED_HALO if runner.model.planner else HALO
-    covering = list(cover(in_reach, _TILE, stride_of(runner.model), halo))
-    if len(covering) == 1:  # with no neighbour, it answers for all that it reads
-        covering = [Tile(covering[0].whole, covering[0].whole)]
+    lattice, cell = outlook.lattice, outlook.cell
     streams = (None, *((seed, index) for index in range(samples)))
-    distance = tolerance / lattice.voxel
-    tasks = (Task(tile, outlook.crop(tile), streams, distance, keep_steps) for tile in covering)
-
-    surface, inside = (np.zeros(lattice.shape, np.float16) for _ in range(2))
-    known = np.zeros(lattice.shape, bool)
-    tiles: list[Tile] = []
-    parts: list[list[Part]] = [[] for _ in streams]
-    for done, (_, answer) in enumerate(workers.map(sample_tile, runner, tasks)):
-        progress("Sampling", done / len(covering))
-        for tile, found in answer(part_of(progress, done, len(covering))):
-            tiles.append(tile)
-            surface[tile.core], inside[tile.core] = found.surface, found.inside
-            known[tile.core] = in_reach[tile.core] if runner.model.planner else found.surface > 0
-            for so_far, part in zip(parts, found.parts, strict=True):
-                so_far.append(part)
-    progress("Sampling", 1)
+    request = Request(streams, tolerance / lattice.voxel, keep_steps)
+    volume, tiles, parts = _sample_tiles(runner, outlook, request, progress, workers)
     del outlook  # the plan makes room for the joins
 
     meshes, steps = [], []
@@ -64,10 +46,36 @@ def estimate(
         meshes.append(mesh)
         steps.append(growth)
         release_memory(tiles[0])
-    volume = Volume((lattice.first + 0.5) * lattice.voxel, lattice.voxel, surface, inside, known)
-    return Estimate(
-        meshes[0], tuple(meshes[1:]), volume, cell, steps=tuple(steps) if keep_steps else ()
-    )
+    kept = tuple(steps) if keep_steps else ()
+    return Estimate(meshes[0], tuple(meshes[1:]), volume, cell, steps=kept)
+
+
+def _sample_tiles(
+    runner: Runner, outlook: Outlook, request: Request, progress: Progress, workers: Workers
+) -> tuple[Volume, list[Tile], list[list[Part]]]:
+    """The chances, the tiles that see some of the scan, and each stream's part of each."""
+    lattice, planned = outlook.lattice, outlook.plan is not None
+    halo = PLANNED_HALO if planned else HALO
+    covering = list(cover(outlook.in_reach, _TILE, stride_of(runner.model), halo))
+    if len(covering) == 1:  # with no neighbour, it answers for all that it reads
+        covering = [Tile(covering[0].whole, covering[0].whole)]
+    tasks = (Task(tile, outlook.crop(tile), request) for tile in covering)
+
+    surface, inside = (np.zeros(lattice.shape, np.float16) for _ in range(2))
+    known = np.zeros(lattice.shape, bool)
+    tiles: list[Tile] = []
+    parts: list[list[Part]] = [[] for _ in request.streams]
+    for done, (_, answer) in enumerate(workers.map(sample_tile, runner, tasks)):
+        progress("Sampling", done / len(covering))
+        for tile, found in answer(part_of(progress, done, len(covering))):
+            tiles.append(tile)
+            surface[tile.core], inside[tile.core] = found.surface, found.inside
+            known[tile.core] = outlook.in_reach[tile.core] if planned else found.surface > 0
+            for so_far, part in zip(parts, found.parts, strict=True):
+                so_far.append(part)
+    progress("Sampling", 1)
+    origin = (lattice.first + 0.5) * lattice.voxel
+    return Volume(origin, lattice.voxel, surface, inside, known), tiles, parts
 
 
 def _joined(

@@ -35,7 +35,8 @@ class Part:
         self._mesh, self.steps, self._packed = mesh, steps, b""
         if waits:
             differences = np.diff(mesh.faces, axis=0, prepend=np.int32(0))
-            self._packed = zstandard.compress(differences.tobytes(), 1)
+            packed = zstandard.compress(differences.tobytes(), 1)
+            self._packed = bytes(memoryview(packed))  # the original keeps its worst case's room
             self._mesh = replace(mesh, faces=np.empty((0, 3), np.int32))
 
     def mesh(self) -> Mesh:
@@ -46,12 +47,19 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Task:
-    tile: Tile
-    outlook: Outlook  # cropped to the tile
+class Request:
+    """What is asked of every tile."""
+
     streams: tuple[Stream, ...]
     distance: float  # the tolerance, in voxels
     keep_steps: bool
+
+
+@dataclass(frozen=True)
+class Task:
+    tile: Tile
+    outlook: Outlook  # cropped to the tile
+    request: Request
 
 
 @dataclass(frozen=True)
@@ -72,16 +80,16 @@ def _sample(task: Task, progress: Progress, model: Model, tile: Tile) -> Sampled
     outlook = task.outlook if tile == task.tile else task.outlook.crop(tile.inside(task.tile))
     if not len(outlook.places):
         return None
-    forecast = Forecast(model, outlook)
-    anywhere, on_surface = forecast.chances(task.distance)
-    finish, parts = partial(_part, forecast, tile, on_surface, task.keep_steps), []
-    at_once = min(len(task.streams), _CELLS_AT_ONCE // len(forecast.condition.given.grid))
+    forecast, request = Forecast(model, outlook), task.request
+    anywhere, on_surface = forecast.chances(request.distance)
+    finish, parts = partial(_part, forecast, tile, on_surface, request.keep_steps), []
+    at_once = min(len(request.streams), _CELLS_AT_ONCE // len(forecast.condition.given.grid))
     release_memory(tile)
     with _side_by_side(at_once) as each:
-        for part in each(finish, task.streams):
+        for part in each(finish, request.streams):
             parts.append(part)
             if tile == task.tile:  # each half would start again from nothing
-                progress("Sampling", len(parts) / len(task.streams))
+                progress("Sampling", len(parts) / len(request.streams))
     fields = anywhere[tile.inner], forecast.solid[tile.inner][..., 0]
     surface, inside = (torch.from_numpy(field).half().numpy() for field in fields)
     return Sampled(surface, inside, parts)

@@ -4,11 +4,12 @@ Work travels as bytes, through the scheduler. So the scheduler needs no amodal, 
 its release before it unpacks anything, and whatever a dead worker held can be done again.
 """
 
+import asyncio
 import pickle
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING, Any
@@ -57,12 +58,26 @@ def _connect(address: str) -> "Client":
     from distributed import Client
 
     try:
-        return Client(address, timeout=CONNECTING, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(
-            f"scheduler {address!r}: no Dask scheduler answers there ({error}); give the address "
-            "that `dask scheduler` prints, such as tcp://127.0.0.1:8786"
-        ) from None
+        with ThreadPoolExecutor(1) as aside:  # a notebook's own thread has a running event loop
+            kind = aside.submit(asyncio.run, _kind_of(address)).result()
+        if kind == "Scheduler":
+            return Client(address, timeout=CONNECTING, set_as_default=False)
+        cause = f"it is a {kind}"
+    except Exception as error:  # another kind of server's reply can fail in any way
+        cause = str(error) or f"nothing came within {CONNECTING:g} s"
+    raise InputError(
+        f"scheduler {address!r}: no Dask scheduler answers there ({cause}); give the address "
+        "that `dask scheduler` prints, such as tcp://127.0.0.1:8786"
+    )
+
+
+async def _kind_of(address: str) -> str:
+    """Asked first, because a `Client` waits for ever on a server that accepts and says nothing."""
+    from distributed import Security, rpc
+
+    arguments = Security().get_connection_args("client")
+    async with asyncio.timeout(CONNECTING), rpc(address, connection_args=arguments) as server:
+        return (await server.identity())["type"]
 
 
 class Cluster(Workers):
@@ -108,7 +123,8 @@ class Cluster(Workers):
         try:
             while True:
                 with suppress(TimeoutError):
-                    wait([future], _POLL)
+                    with self._client.as_current():
+                        wait([future], _POLL)
                     patience *= 2  # a slow link gets there in the end
                     return future.result(patience)
                 if future.status == "error":
