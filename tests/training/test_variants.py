@@ -143,3 +143,20 @@ def test_a_scan_teaches_nothing_of_space_that_it_never_saw(tmp_path):
     assert (push[z + 2 : z + 15] < 0).all()  # the air that the rays crossed
     assert not push[: z - 2].any()
     assert not plan.grad[..., 4].any()
+
+
+@pytest.mark.parametrize("sensor", [[0.0, 0, 2], [np.nan] * 3], ids=["known", "unknown"])
+def test_most_examples_hide_a_whole_standpoint_where_there_is_a_choice(sensor):
+    rng = np.random.default_rng(0)
+    points = exterior(3 * BALL.triangles, rng).points
+    right = points[:, :1] > 0
+
+    def halved(sensors):
+        scans = Scans([Returns(points, np.zeros(len(points), np.int32), np.float32(sensors))], ())
+        still = SceneSettings(aligned=1)
+        made = (scans.example(0.05, still, rng) for _ in range(20))
+        shares = [(np.ptp(e.scan[0], axis=0) / np.ptp(e.truth[0], axis=0)) for e in made]
+        return sum(share.min() < 0.6 and np.sort(share)[1] > 0.9 for share in shares)
+
+    assert halved(np.where(right, [2, 0, 0], [-2, 0, 0])) >= 14
+    assert halved(np.tile(sensor, (len(points), 1))) <= 3
