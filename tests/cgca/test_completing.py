@@ -130,6 +130,7 @@ def test_tiles_give_the_samples_of_the_whole_with_no_seam(monkeypatch):
     monkeypatch.setattr(planning, "_BUDGET", 0)
     whole = complete(points, samples=1)
     monkeypatch.setattr(planning, "_TILE", 112)
+    monkeypatch.setattr(planning, "_HALO", 24)
     monkeypatch.setattr(completing, "_TILE", 112)
     tiled = complete(points, samples=1)
     for one, two in zip((whole.best, *whole.samples), (tiled.best, *tiled.samples), strict=True):

@@ -8,14 +8,14 @@ from amodal.cgca.lattice import Lattice
 from amodal.cgca.model import Model
 from amodal.cgca.model_file import shipped_model
 from amodal.cgca.outlook import Outlook, look
-from amodal.cgca.runner import Runner, release_memory, stride_of
+from amodal.cgca.runner import Runner, chain_stride_of, release_memory
 from amodal.cgca.sampling import Part, Request, Task, sample_tile
 from amodal.cgca.tiles import HALO, PLANNED_HALO, Tile, cover, join
 from amodal.result.estimate import Estimate, Mesh, Volume
 from amodal.scan import Levelled
 from amodal.workers import HERE, Progress, Workers, part_of
 
-_TILE = 288  # voxels
+_TILE = 256  # voxels
 
 
 def estimate(
@@ -56,7 +56,7 @@ def _sample_tiles(
     """The chances, the tiles that see some of the scan, and each stream's part of each."""
     lattice, planned = outlook.lattice, outlook.plan is not None
     halo = PLANNED_HALO if planned else HALO
-    covering = list(cover(outlook.in_reach, _TILE, stride_of(runner.model), halo))
+    covering = list(cover(outlook.in_reach, _TILE, chain_stride_of(runner.model), halo))
     if len(covering) == 1:  # with no neighbour, it answers for all that it reads
         covering = [Tile(covering[0].whole, covering[0].whole)]
     tasks = (Task(tile, outlook.crop(tile), request) for tile in covering)

@@ -16,7 +16,7 @@ from amodal.workers import Progress, Workers, silent
 
 UNJUDGED = -20.0  # the logit of everything that is out of the scan's reach
 
-_TILE = 288  # voxels
+_TILE, _HALO = 400, 48  # voxels; a planner takes the side of a nearer box for the scan's end
 # Small scans are planned mirrored and turned too, within this many voxels in all.
 _BUDGET = 1_000_000
 # Each is the axes to mirror, and whether x and y then swap. Any first few are a varied set.
@@ -53,7 +53,7 @@ def plan_scan(
     """(x, y, z, CHANNELS) logits on the CPU, for points in voxels and two (x, y, z) masks."""
     turns = max(1, _BUDGET // empty.size)
     plan = torch.full((*empty.shape, CHANNELS), UNJUDGED, dtype=torch.float16)
-    tiles = list(cover(in_reach, _TILE, stride_of(runner.model)))
+    tiles = list(cover(in_reach, _TILE, stride_of(runner.model), _HALO))
     tasks = (_Task(tile, *_crop(places, empty, tile), turns) for tile in tiles)
     for done, (_, answer) in enumerate(workers.map(_plan_tile, runner, tasks)):
         progress("Planning", done / len(tiles))
@@ -76,7 +76,7 @@ def _plan_tile(runner: Runner, task: _Task, _: Progress) -> list[tuple[Tile, np.
             logits = _mean_plan(model.planner, places, torch.tensor(empty).to(device), task.turns)
         return logits[tile.inner].half().cpu().numpy()
 
-    return runner.run(core_logits, task.tile)
+    return runner.run(core_logits, task.tile, _HALO)
 
 
 def _mean_plan(planner: Planner, places: np.ndarray, empty: Tensor, turns: int) -> Tensor:

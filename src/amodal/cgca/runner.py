@@ -14,7 +14,7 @@ import torch
 
 from amodal.cgca.device import choose_device
 from amodal.cgca.model import Model
-from amodal.cgca.tiles import Tile
+from amodal.cgca.tiles import HALO, Tile
 
 Answer = TypeVar("Answer")
 
@@ -26,18 +26,20 @@ class Runner:
     model: Model
     device: str  # a name, which only the machine that runs a tile can settle
 
-    def run(self, work: Callable[[Model, Tile], Answer], tile: Tile) -> list[tuple[Tile, Answer]]:
+    def run(
+        self, work: Callable[[Model, Tile], Answer], tile: Tile, halo: int = HALO
+    ) -> list[tuple[Tile, Answer]]:
         """The tile with its answer or, if it does not fit in memory, its parts with theirs."""
         try:
             with _turn(), torch.no_grad():
                 return [(tile, work(self._placed, tile))]
         except (torch.OutOfMemoryError, MemoryError) as error:
-            if not (halves := tile.halves(stride_of(self.model))):
+            if not (halves := tile.halves(stride_of(self.model), halo)):
                 raise MemoryError(
                     f"even the smallest tile does not fit on device {self.device!r}"
                 ) from error
         # Out here, the traceback no longer holds the failed attempt's tensors.
-        return [found for half in halves for found in self.run(work, half)]
+        return [found for half in halves for found in self.run(work, half, halo)]
 
     @cached_property
     def _placed(self) -> Model:
@@ -50,8 +52,13 @@ class Runner:
 
 def stride_of(model: Model) -> int:
     """Tiles must start on multiples of this, for their coarse grids to agree."""
-    planner, levels = model.settings.planner, len(model.settings.transition.widths)
-    return max(planner.stride if planner else 1, 2 ** (levels - 1))
+    planner = model.settings.planner
+    return max(planner.stride if planner else 1, chain_stride_of(model))
+
+
+def chain_stride_of(model: Model) -> int:
+    """The same, for tiles whose plan is made already."""
+    return 2 ** (len(model.settings.transition.widths) - 1)
 
 
 def release_memory(tile: Tile) -> None:

@@ -4,15 +4,16 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 from scipy.spatial import KDTree
 
-from amodal.result.editing import keep_faces
 from amodal.result.estimate import Mesh
 
 # Voxels round a tile's core. What lies farther off could still sway a network, but hardly does.
 HALO = 24
-PLANNED_HALO = 16  # for a chain that reads a plan, which has done the looking across gaps
+PLANNED_HALO = 12  # for a chain that reads a plan, which has done the looking across gaps
+_STOREY = 80  # voxels of height
 _WELD = 0.1  # voxels between two tiles' copies of one vertex, at most
 
 Box = tuple[slice, ...]
@@ -51,12 +52,13 @@ class Tile:
         """It shares nothing with another tile."""
         return self.core == self.whole
 
-    def halves(self, stride: int) -> tuple["Tile", ...]:
+    def halves(self, stride: int, halo: int) -> tuple["Tile", ...]:
         """Cut across the core's longest side. There are none once they would be mostly halo."""
-        halo, lengths = _rounded(HALO, stride), [side.stop - side.start for side in self.core]
+        lengths = [side.stop - side.start for side in self.core]
         axis = int(np.argmax(lengths))
-        if lengths[axis] <= 2 * halo:
+        if lengths[axis] <= 2 * _rounded(HALO, stride):
             return ()
+        halo = _rounded(min(halo, lengths[axis] // 4), stride)  # or a half would be no smaller
         core, whole = self.core[axis], self.whole[axis]
         middle = core.start + lengths[axis] // (2 * stride) * stride
 
@@ -76,8 +78,7 @@ def cover(wanted: np.ndarray, longest: int, stride: int, halo: int = HALO) -> It
     """Tiles for a mask's true voxels, about `longest` at most, on multiples of `stride`."""
     halo = _rounded(halo, stride)
     spans = []
-    for side in wanted.shape:
-        count = 1 if side <= longest else -(-side // (longest - 2 * HALO))
+    for side, count in zip(wanted.shape, _counts(wanted.shape, longest, halo), strict=True):
         cuts = [side // stride * index // count * stride for index in range(count + 1)]
         spans.append(list(itertools.starmap(slice, itertools.pairwise(cuts))))
     for box in itertools.product(*spans):
@@ -90,6 +91,17 @@ def cover(wanted: np.ndarray, longest: int, stride: int, halo: int = HALO) -> It
             core.append(slice(low, high))
             whole.append(slice(max(low - halo, 0), min(high + halo, wanted.shape[axis])))
         yield Tile(tuple(core), tuple(whole))
+
+
+def _counts(shape: tuple[int, ...], longest: int, halo: int) -> list[int]:
+    """Tiles along each axis. Those of a tall scan hold no more voxels than those of one storey."""
+    sides = np.array(shape)
+    counts = np.where(sides <= longest, 1, -(-sides // (longest - 2 * halo)))
+    while np.prod(sides / counts + halo * np.minimum(counts - 1, 2)) > longest**2 * _STOREY:
+        if (sides / counts).max() <= 2 * halo:
+            break
+        counts[np.argmax(sides / counts)] += 1
+    return counts.tolist()
 
 
 def _rounded(halo: int, stride: int) -> int:
@@ -108,9 +120,33 @@ def cut(mesh: Mesh, tile: Tile) -> Mesh:
     """The faces that a tile answers for."""
     if tile.alone:
         return mesh
-    middles = mesh.vertices.take(mesh.faces.T, axis=0).mean(axis=0)
     # A plane on a tile's very side would be shared out by rounding, so the cut is set off.
-    return keep_faces(mesh, within(middles + np.float32(0.27), tile.core))
+    box = np.array([(side.start, side.stop) for side in tile.core]) - 0.27
+    used, faces = _faces_in(mesh.vertices, mesh.faces, box)
+    return Mesh(mesh.vertices.compress(used, axis=0), faces, mesh.confidence[used])
+
+
+@numba.njit(cache=True, nogil=True)
+def _faces_in(
+    vertices: np.ndarray, faces: np.ndarray, box: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices of the faces whose middles lie in a (3, 2) box, and those faces, renumbered."""
+    used, kept, count = np.zeros(len(vertices), np.bool_), np.empty_like(faces), 0
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        inside = True
+        for axis in range(3):
+            middle = (vertices[a, axis] + vertices[b, axis] + vertices[c, axis]) / 3
+            inside &= box[axis, 0] <= middle < box[axis, 1]
+        if inside:
+            used[a] = used[b] = used[c] = True
+            kept[count, 0], kept[count, 1], kept[count, 2] = a, b, c
+            count += 1
+    numbers = np.cumsum(used) - 1
+    for face in range(count):
+        for corner in range(3):
+            kept[face, corner] = numbers[kept[face, corner]]
+    return used, kept[:count]
 
 
 def join(parts: Sequence[Mesh], tiles: Sequence[Tile]) -> Mesh:
