@@ -21,6 +21,7 @@ from pathlib import Path
 
 import laspy
 import numpy as np
+import psutil
 import pye57
 import pytest
 import trimesh
@@ -232,12 +233,25 @@ def check_command(words):
             pytest.fail(f"this test does not know the command {shlex.join(words)}")
 
 
+@pytest.fixture
+def dask(tmp_path, monkeypatch):
+    """Starts a page's schedulers and workers, which must listen on the loopback address alone."""
+    monkeypatch.setattr("amodal.completion.cluster.CONNECTING", 60)
+    with runpy.run_path(str(ROOT / "tests/dask_cluster.py"))["Processes"](tmp_path) as processes:
+        yield processes
+        for parent in (psutil.Process(process.pid) for process in processes.started):
+            family = [parent, *parent.children(recursive=True)]
+            sockets = [each for process in family for each in process.net_connections()]
+            assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if tokens(page, "fence")])
-def test_a_page_runs(page, quick):
+def test_a_page_runs(page, quick, dask):
     points = small_room().scan
     names = {"amodal": amodal, "points": points, "paths": ["a.ply", "b.ply"]}  # taken as given
     names |= dict.fromkeys(("colors", "normals", "sensors"), np.ones(points.shape))
     for block in tokens(page, "fence"):
+        block.content = block.content.replace(":8786", f":{dask.port}").replace(":8787", ":0")
         if block.info == "python":
             lines_before = "\n" * (block.map[0] + 1)  # so that a traceback shows the page's line
             exec(compile(lines_before + block.content, ROOT / page, "exec"), names)
@@ -246,7 +260,13 @@ def test_a_page_runs(page, quick):
             config_file.read_config("settings.toml")
         elif block.info in ("sh", ""):
             for words in commands(block.content):
-                run_command(words)
+                match words:
+                    case ["dask", "scheduler", *arguments, "&"]:
+                        dask.dask("scheduler", "--port", str(dask.port), *arguments)
+                    case ["dask", *arguments, "&"]:
+                        dask.dask(*arguments)
+                    case _:
+                        run_command(words)
         else:
             assert block.info in NOT_CODE, f"line {block.map[0] + 1}: an unknown language"
 

@@ -8,8 +8,10 @@ MOST_VOLUME = 60_000.0  # m³ of the scan's box, whose every voxel gets a plan a
 _MARGIN = 0.7  # metres that the model adds to each side's length
 # Fitted to benchmarks/completion.py, on two cores. The surface is in m², and the box in m³.
 _PLAN_SECONDS, _MESH_SECONDS = 0.005, 0.003  # a m², and a m² of each mesh
-_BASE_BYTES, _BOX_BYTES, _MESH_BYTES = 6e8, 1.6e5, 2.3e5
-_TILE_BYTES, _TILE_SURFACE = 3e6, 400.0  # a m² of the tile in hand, and the most that it holds
+_BASE_BYTES, _PLAN_BYTES, _BOX_BYTES = 6e8, 1.1e5, 5e4  # in all, and two for each m³
+_MESH_BYTES, _WAITING_BYTES = 1.05e5, 5e4  # a m² of each mesh: joined, and while tiles still run
+_COPIES = 3  # meshes' worth that joining or saving one takes
+_TILE_BYTES, _TILE_SURFACE = 3.7e6, 400.0  # a m² of the tile in hand, and the most that it holds
 # Completed surface for each m² scanned. A sparse scan of a large box grows more, up to the second.
 _GROWTH, _MOST_GROWTH, _SURFACE_IN_A_BOX = 1.4, 6.0, 0.7
 
@@ -28,9 +30,11 @@ def cost(extent: np.ndarray, scanned_area: float, samples: int) -> tuple[float, 
     filled = _SURFACE_IN_A_BOX * _volume(extent)
     surface = min(max(filled, _GROWTH * scanned_area), _MOST_GROWTH * scanned_area)
     meshes = samples + 1
-    working = _TILE_BYTES * min(surface, _TILE_SURFACE)
-    kept = _BOX_BYTES * _volume(extent) + _MESH_BYTES * surface * meshes
-    return surface * (_PLAN_SECONDS + meshes * _MESH_SECONDS), _BASE_BYTES + working + kept
+    working = _TILE_BYTES * min(surface, _TILE_SURFACE) + _PLAN_BYTES * _volume(extent)
+    sampling = working + _WAITING_BYTES * surface * meshes
+    joining = _MESH_BYTES * surface * (meshes + _COPIES)
+    peak = _BASE_BYTES + _BOX_BYTES * _volume(extent) + max(sampling, joining)
+    return surface * (_PLAN_SECONDS + meshes * _MESH_SECONDS), peak
 
 
 def _volume(extent: np.ndarray) -> float:
