@@ -32,8 +32,8 @@ class Processes:
         self.started.append(process)
         return process
 
-    def scheduler(self):
-        return self.dask("scheduler", "--port", str(self.port), *LOOPBACK)
+    def scheduler(self, **environment):
+        return self.dask("scheduler", "--port", str(self.port), *LOOPBACK, **environment)
 
     def worker(self, *options, **environment):
         return self.dask("worker", self.address, *LOOPBACK, *options, **environment)

@@ -1,5 +1,6 @@
 """Real schedulers and workers give what one process gives, and fail in plain words."""
 
+import os
 import runpy
 import signal
 import socket
@@ -61,9 +62,9 @@ def eventually(condition):
 
 
 @contextmanager
-def scheduled(folder):
+def scheduled(folder, **environment):
     with Processes(folder) as processes:
-        processes.scheduler()
+        processes.scheduler(**environment)
         with Client(processes.address, timeout=60, set_as_default=False) as client:
             yield processes, client
 
@@ -192,6 +193,26 @@ def test_losing_the_cluster_is_an_error_and_no_hang(bare, monkeypatch, victim, c
             answer(None)
         with pytest.raises(ConnectionError, match=processes.address):
             list(workers.map(ECHO, None, [2]))
+
+
+class Fatal:
+    """The worker that receives it exits at once, as if it were killed for its memory."""
+
+    def __reduce__(self):
+        return os._exit, (1,)
+
+
+def test_a_task_that_kills_its_workers_fails_alone(tmp_path):
+    strict = {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}
+    with scheduled(tmp_path, **strict) as (processes, client):
+        processes.worker("--nthreads", "1")
+        client.wait_for_workers(1, timeout=60)
+        with cluster.workers_of(client) as workers:
+            [(_, fatal)] = workers.map(ECHO, None, [Fatal()])
+            with pytest.raises(ChildProcessError, match="--memory-limit"):
+                fatal(None)
+            [(_, answer)] = workers.map(ECHO, None, [1])  # its nanny has started another
+            assert answer(None).stop == 1
 
 
 def test_no_workers_and_other_releases_are_named(bare, tmp_path, monkeypatch):
