@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
-from amodal import InputError
+from amodal import InputError, Surface
 from amodal.result.nearest import PointGrid
 from amodal.result.support import Support
 from amodal.result.surface import GUESS_COLOR, SEEN_COLOR
@@ -20,6 +20,15 @@ def test_grid_finds_what_a_tree_finds(seed, count, reach):
     grid = PointGrid(points, reach)
     np.testing.assert_array_equal(grid.nearest(queries), np.where(distance < reach, nearest, -1))
     np.testing.assert_array_equal(grid.reaches(queries), distance < reach)
+
+
+def test_a_surface_makes_its_vertices_once_and_only_when_they_are_read():
+    made, faces = [], np.array([[0, 1, 2]])
+    surface = Surface(lambda: made.append(1) or np.eye(3), faces, *np.ones((3, 3)))
+    assert surface.faces is faces and not made
+    assert surface.vertices is surface.vertices and made == [1]
+    with pytest.raises(AttributeError):
+        surface.vertices = np.zeros((3, 3))
 
 
 def test_an_empty_grid_reaches_nothing():

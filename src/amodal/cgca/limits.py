@@ -6,11 +6,11 @@ from amodal.errors import InputError
 
 MOST_VOLUME = 60_000.0  # m³ of the scan's box, whose every voxel gets a plan and chances
 _MARGIN = 0.7  # metres that the model adds to each side's length
-# Fitted to benchmarks/completion.py, on two cores. The surface is in m², and the box in m³.
+# Fitted to `python benchmarks buildings`, on two cores. The surface is in m², and the box in m³.
 _PLAN_SECONDS, _MESH_SECONDS = 0.005, 0.003  # a m², and a m² of each mesh
 _BASE_BYTES, _PLAN_BYTES, _BOX_BYTES = 6e8, 1.1e5, 5e4  # in all, and two for each m³
 _MESH_BYTES, _WAITING_BYTES = 1.05e5, 5e4  # a m² of each mesh: joined, and while tiles still run
-_COPIES = 3  # meshes' worth that joining or saving one takes
+_COPIES = 4  # meshes' worth that joining or saving one takes
 _TILE_BYTES, _TILE_SURFACE = 3.7e6, 400.0  # a m² of the tile in hand, and the most that it holds
 # Completed surface for each m² scanned. A sparse scan of a large box grows more, up to the second.
 _GROWTH, _MOST_GROWTH, _SURFACE_IN_A_BOX = 1.4, 6.0, 0.7

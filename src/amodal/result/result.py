@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from amodal.view.viewer import Viewer
 
 MOST_VIEWS = 1000
+MANY_FACES = 4_000_000  # from which drawing and writing at once would take too much memory
 
 
 class Result:
@@ -168,14 +170,16 @@ class Result:
         placement.check(to.format, Path(path))
         write = WRITERS[to.format]
         with staged(to.folder, to.check(overwrite, self._inputs)) as folder:
-            write(folder / to.meshes[0], self.best, placement)
+            # A building's surfaces take gigabytes, so what is made just for a file is not kept.
+            write(folder / to.meshes[0], copy(self.best), placement)
             if not to.whole:
                 return
             with ThreadPoolExecutor(1) as pool:
                 drawing = pool.submit(
                     lambda: self.preview().save(folder / PREVIEW, compress_level=3)
                 )
-                # Samples that nobody has asked for are not kept: a building's take gigabytes.
+                if len(self.best.faces) > MANY_FACES:
+                    drawing.result()
                 meshes = self.record.estimate.samples
                 samples = iter(vars(self).get("samples") or map(self._restore, meshes))
                 for name in to.meshes[1:]:
