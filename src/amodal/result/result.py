@@ -207,7 +207,7 @@ class Result:
         return [Triangles(mesh, estimate.cell) for mesh in (estimate.best, *estimate.samples)]
 
     def _restore(self, mesh: Mesh) -> Surface:
-        vertices = partial(self.record.scan.frame.to_scan, mesh.vertices)
+        vertices: Any = partial(self.record.scan.frame.to_scan, mesh.vertices)
         return Surface(vertices, mesh.faces, mesh.confidence, *self.support.of(mesh.vertices))
 
     def _distances(self, places: np.ndarray) -> np.ndarray:

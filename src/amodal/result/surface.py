@@ -24,7 +24,7 @@ class _Deferred:
 
     def __get__(self, surface: "Surface | None", _: type) -> np.ndarray:
         if surface is None:
-            raise AttributeError("vertices")  # which tells dataclasses that it has no default
+            raise AttributeError("vertices")  # as for the class's other fields
         if callable(value := vars(surface)["vertices"]):
             value = vars(surface)["vertices"] = value()
         return value
@@ -34,7 +34,7 @@ class _Deferred:
 class Surface:
     """One completion, in the scan's own frame and units, with one sheet for each surface."""
 
-    vertices: _Deferred = _Deferred()
+    vertices: np.ndarray
     """(n, 3) float64."""
     faces: np.ndarray
     """(m, 3) int32, wound to face open air."""
@@ -62,3 +62,6 @@ class Surface:
             },
             process=False,
         )
+
+
+Surface.vertices = _Deferred()  # type: ignore[assignment]  # to its users it is a plain array
