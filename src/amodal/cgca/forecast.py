@@ -32,15 +32,16 @@ class Forecast:
             None if plan is None else plan[None].to(self._device),
         )
         self._scanned = _spread(scan.grid, shape)[..., None]
-        steps = self._run((), variety=0)  # so the best guess does not depend on the user's seed
-        self.best_growth = [state for _, state in steps]
-        # The proposal after the last random state gives each cell's own chance.
-        marginals = steps[min(model.settings.chain.steps, len(steps) - 1)][0]
-        self._chances = _spread(marginals.grid, shape, marginals.logits.sigmoid().cpu().numpy())
         if plan is None:
             votes = [_spread(self.grow((vote,))[-1].grid, shape) for vote in range(_VOTES)]
             plan = torch.from_numpy(_plan_of(votes))
         self.plan, self.solid = plan.numpy(), plan[..., planner.SOLID, None].sigmoid().numpy()
+
+    def best(self) -> tuple[list[Voxels], Proposal]:
+        """The best guess's state after each step, and the proposal of each cell's own chance."""
+        steps = self._run((), variety=0)  # so that it does not depend on the user's seed
+        after_random = min(self.model.settings.chain.steps, len(steps) - 1)
+        return [state for _, state in steps], steps[after_random][0]
 
     def grow(self, stream: tuple[int, ...]) -> list[Voxels]:
         """The state after each step of the sample that a stream of noise gives."""
@@ -62,22 +63,23 @@ class Forecast:
                 lambda places: interpolate(self._scanned, places)[:, 0] > _TOUCHES,
             )
 
-    def cues(self) -> tuple[np.ndarray, np.ndarray]:
+    def cues(self, marginals: Proposal) -> tuple[np.ndarray, np.ndarray]:
         """The flat indices of the voxels that may be near a surface, and their cues."""
         chosen = np.flatnonzero(self.plan[..., planner.NEAR][..., -1] > _HOPELESS)
         scanned = self._scanned[..., 0]
         around = ndimage.uniform_filter(scanned, 3)
-        volumes = [self._chances, scanned, around, self.outlook.empty]
+        own = _spread(marginals.grid, scanned.shape, marginals.logits.sigmoid().cpu().numpy())
+        volumes = [own, scanned, around, self.outlook.empty]
         cues = [4 * volume.ravel()[chosen, None].astype(np.float32) for volume in volumes]
         plan = self.plan.reshape(-1, planner.CHANNELS)[chosen].clip(-8, 8)
         return chosen, np.hstack([plan, *cues])
 
-    def chances(self, distance: float) -> np.ndarray:
+    def chances(self, marginals: Proposal, distance: float) -> np.ndarray:
         """(2, x, y, z) chances that a true surface lies within this many voxels.
 
         The first is for any place, the second for a place on one of the meshes.
         """
-        chosen, cues = self.cues()
+        chosen, cues = self.cues(marginals)
         logits = self.model.calibration(torch.from_numpy(cues).to(self._device))
         volumes = np.zeros((2, *self.outlook.lattice.shape), np.float32)
         volumes.reshape(2, -1)[:, chosen] = confidence.within(logits, distance).T.cpu().numpy()

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -50,7 +51,7 @@ class Part:
 class Request:
     """What is asked of every tile."""
 
-    streams: tuple[Stream, ...]
+    streams: tuple[Stream, ...]  # the best guess first
     distance: float  # the tolerance, in voxels
     keep_steps: bool
 
@@ -81,13 +82,13 @@ def _sample(task: Task, progress: Progress, model: Model, tile: Tile) -> Sampled
     if not len(outlook.places):
         return None
     forecast, request = Forecast(model, outlook), task.request
-    anywhere, on_surface = forecast.chances(request.distance)
-    finish, parts = partial(_part, forecast, tile, on_surface, request.keep_steps), []
     at_once = min(len(request.streams), _CELLS_AT_ONCE // len(forecast.condition.given.grid))
-    release_memory(tile)
+    parts: list[Part] = []
     with _side_by_side(at_once) as each:
-        for part in each(finish, request.streams):
-            parts.append(part)
+        for grown in each(partial(_grow, forecast, request), request.streams):
+            if grown.chances is not None:
+                anywhere, on_surface = grown.chances
+            parts.append(_part(grown, on_surface, tile))
             if tile == task.tile:  # each half would start again from nothing
                 progress("Sampling", len(parts) / len(request.streams))
     fields = anywhere[tile.inner], forecast.solid[tile.inner][..., 0]
@@ -95,20 +96,35 @@ def _sample(task: Task, progress: Progress, model: Model, tile: Tile) -> Sampled
     return Sampled(surface, inside, parts)
 
 
+class _Grown(NamedTuple):
+    """One stream's answer, in the tile's voxels."""
+
+    places: np.ndarray
+    faces: np.ndarray
+    steps: list[np.ndarray]  # the cells after each, if they are asked for
+    chances: np.ndarray | None  # the best guess brings them, so that no sample waits to start
+
+
 @torch.no_grad()
-def _part(
-    forecast: Forecast, tile: Tile, chances: np.ndarray, keep_steps: bool, stream: Stream
-) -> Part:
-    growth = forecast.best_growth if stream is None else forecast.grow(stream)
-    places, faces = forecast.mesh(growth[-1])
-    confidence = interpolate(chances[..., None], places)[:, 0].clip(0, 1)
-    cells = (state.grid.cells.float().cpu().numpy() for state in growth if keep_steps)
-    steps = [step[within(step, tile.inner)] + tile.corner + 0.5 for step in cells]
-    return Part(cut(Mesh(places + tile.corner, faces, confidence), tile), steps, not tile.alone)
+def _grow(forecast: Forecast, request: Request, stream: Stream) -> _Grown:
+    if stream is None:
+        growth, marginals = forecast.best()
+        chances = forecast.chances(marginals, request.distance)
+    else:
+        growth, chances = forecast.grow(stream), None
+    steps = [state.grid.cells.float().cpu().numpy() for state in growth if request.keep_steps]
+    return _Grown(*forecast.mesh(growth[-1]), steps, chances)
+
+
+def _part(grown: _Grown, chances: np.ndarray, tile: Tile) -> Part:
+    confidence = interpolate(chances[..., None], grown.places)[:, 0].clip(0, 1)
+    mesh = cut(Mesh(grown.places + tile.corner, grown.faces, confidence), tile)
+    steps = [step[within(step, tile.inner)] + tile.corner + 0.5 for step in grown.steps]
+    return Part(mesh, steps, not tile.alone)
 
 
 @contextmanager
-def _side_by_side(wanted: int) -> Iterator[Callable[..., Iterator[Part]]]:
+def _side_by_side(wanted: int) -> Iterator[Callable[..., Iterator[_Grown]]]:
     """A `map` that shares torch's threads out among whole samples: much of meshing uses one."""
     threads = torch.get_num_threads()
     if (count := min(wanted, threads)) <= 1:

@@ -32,6 +32,7 @@ from amodal.result.surface import Surface
 from amodal.result.views.camera import Camera
 from amodal.result.views.proposing import View, propose
 from amodal.result.writers import WRITERS, Placement
+from amodal.scan.threads import in_parallel
 
 if TYPE_CHECKING:
     from amodal.view.viewer import Viewer
@@ -73,7 +74,7 @@ class Result:
     @cached_property
     def samples(self) -> tuple[Surface, ...]:
         """Plausible completions, which differ where the scan leaves room for doubt."""
-        return tuple(self._restore(mesh) for mesh in self.record.estimate.samples)
+        return tuple(in_parallel(self._restore, self.record.estimate.samples))
 
     @cached_property
     def report(self) -> dict[str, Any]:

@@ -45,11 +45,12 @@ def _verdicts(model: Model, scene: Scene, rng: np.random.Generator) -> np.ndarra
     """A row a place: its cues, whether it is on a completion, and its distance from the truth."""
     sensors = scene.sensors if rng.random() < 0.4 else None
     forecast = Forecast(model, look(model, scene.scan, sensors))
-    lattice, (chosen, cues) = forecast.outlook.lattice, forecast.cues()
+    best, marginals = forecast.best()
+    lattice, (chosen, cues) = forecast.outlook.lattice, forecast.cues(marginals)
     volume = np.zeros((*lattice.shape, CUES), np.float32)
     volume.reshape(-1, CUES)[chosen] = cues
 
-    growth = forecast.best_growth if rng.random() < 0.7 else forecast.grow((0,))
+    growth = best if rng.random() < 0.7 else forecast.grow((0,))
     vertices, faces = forecast.mesh(growth[-1])
     if not len(faces) or not len(chosen):
         return np.empty((0, CUES + 2), np.float32)
