@@ -19,7 +19,10 @@ def explain(error: Exception) -> int:
         case OSError():
             note(f"error: {error}")
         case MemoryError():
-            note("error: out of memory; try fewer --samples, or a part of the scan with --region")
+            note(
+                "error: out of memory; try fewer --samples, a part of the scan with --region, "
+                "or --device cpu in place of a GPU"
+            )
         case _:
             traceback.print_exception(error)
     return FAILURE

@@ -60,8 +60,11 @@ def split_long_edges(mesh: Mesh, longest: float) -> Mesh:
 
 
 def face_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    a, b, c = (vertices.take(corner, axis=0) for corner in faces.T)
-    return np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
+    areas = []
+    for block in np.array_split(faces, 1 + len(faces) // 2**16):  # a building's would take 1.5 GB
+        a, b, c = (vertices.take(corner, axis=0) for corner in block.T)
+        areas.append(np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2)
+    return np.concatenate(areas)
 
 
 def _of_faces(mesh: Mesh, faces: np.ndarray) -> Mesh:
