@@ -6,8 +6,6 @@ from numpy.typing import ArrayLike
 from amodal.errors import InputError
 from amodal.scan.options import finite_numbers
 
-numbers = finite_numbers
-
 
 def points(name: str, given: ArrayLike) -> np.ndarray:
     values = finite_numbers(name, given)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from amodal.errors import InputError
 from amodal.options import FORMATS, Format, check_choice
-from amodal.result.staging import existing_ancestor
+from amodal.result.staging import check_writable
 
 REPORT, PREVIEW, ARCHIVE = "report.json", "preview.png", "result.amodal"
 MESH_NAME = re.compile(rf"(completed|sample_\d+)\.({'|'.join(FORMATS)})")
@@ -67,11 +67,7 @@ class Destination:
 
     def check(self, overwrite: bool, inputs: Iterable[Path]) -> list[Path]:
         """The existing files that saving would replace. Raises `InputError` if it may not."""
-        base = existing_ancestor(self.folder)
-        if not base.is_dir():
-            raise InputError(f"{base}: is not a folder, so the result cannot go in it")
-        if not os.access(base, os.W_OK | os.X_OK):
-            raise InputError(f"{base}: no permission to write here")
+        check_writable(self.folder)
         paths = (self.folder / name for name in sorted({*self.names, *self._earlier_meshes()}))
         replaced = [path for path in paths if os.path.lexists(path)]
         sources = [source for source in inputs if source.exists()]

@@ -32,6 +32,7 @@ from amodal.result.surface import Surface
 from amodal.result.views.camera import Camera
 from amodal.result.views.proposing import View, propose
 from amodal.result.writers import WRITERS, Placement
+from amodal.scan.options import finite_numbers
 from amodal.scan.threads import in_parallel
 
 if TYPE_CHECKING:
@@ -126,7 +127,7 @@ class Result:
         check_number("n", n, 0, MOST_VIEWS, whole=True)
         if not isinstance(camera := camera or Camera(), Camera):
             raise InputError(f"camera must be an amodal.Camera, not {camera!r}")
-        given = None if candidates is None else checks.numbers("candidates", candidates)
+        given = None if candidates is None else finite_numbers("candidates", candidates)
         return propose(self.record, self.support, self._space, n, camera, given)
 
     def preview(self) -> Image.Image:
@@ -175,19 +176,21 @@ class Result:
             write(folder / to.meshes[0], copy(self.best), placement)
             if not to.whole:
                 return
+
+            def draw_and_archive() -> None:  # about half of the work
+                self.preview().save(folder / PREVIEW, compress_level=2)
+                write_archive(folder / ARCHIVE, self.record)
+
             with ThreadPoolExecutor(1) as pool:
-                drawing = pool.submit(
-                    lambda: self.preview().save(folder / PREVIEW, compress_level=3)
-                )
+                other_half = pool.submit(draw_and_archive)
                 if len(self.best.faces) > MANY_FACES:
-                    drawing.result()
+                    other_half.result()
                 meshes = self.record.estimate.samples
                 samples = iter(vars(self).get("samples") or map(self._restore, meshes))
                 for name in to.meshes[1:]:
                     write(folder / name, next(samples), placement)
-                write_archive(folder / ARCHIVE, self.record)
                 report = {**self.report, "files": to.names}
-                drawing.result()
+                other_half.result()
             if self.record.run.fingerprint:  # so that a batch can tell that all is still here
                 report["sha256"] = to.checksums(folder)
             (folder / REPORT).write_text(json.dumps(report, indent=2) + "\n")

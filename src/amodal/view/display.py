@@ -14,7 +14,8 @@ from amodal.result.nearest import PointGrid
 from amodal.result.preview import confidence_colors
 from amodal.result.raster import normals
 from amodal.result.result import Result
-from amodal.result.surface import GUESS_COLOR, SEEN_COLOR, Surface
+from amodal.result.support import seen_or_guessed
+from amodal.result.surface import Surface
 from amodal.result.viewpoint import Viewpoint, choose_viewpoint
 from amodal.result.writers import WRITERS, Placement
 from amodal.view.cubes import cubes
@@ -78,9 +79,9 @@ class Display:
         if not len(centres := centres[self._kept(centres, selection)]):
             return None
         vertices, faces, voxel = cubes(centres, estimate.volume.spacing, MOST_FACES // 6)
-        seen = self._support.of(centres)[0][voxel]
+        seen = self._support.sees(centres)[voxel]
         certain = np.ones(len(seen), np.float32)
-        return self._glb(Surface(vertices, faces, certain, seen, _seen_or_guessed(seen)))
+        return self._glb(Surface(vertices, faces, certain, seen, seen_or_guessed(seen)))
 
     def _glb(self, surface: Surface) -> bytes | None:
         colors = (self._shade(surface.vertices)[:, None] * surface.colors).astype(np.uint8)
@@ -98,7 +99,7 @@ class Display:
         if selection.coloring == "Confidence":
             colors = confidence_colors(mesh.confidence)
         elif selection.coloring == "Seen or guessed":
-            colors = _seen_or_guessed(observed)
+            colors = seen_or_guessed(observed)
         return Surface(mesh.vertices, mesh.faces, mesh.confidence, observed, colors)
 
     def _kept(self, points: np.ndarray, selection: Selection) -> np.ndarray:
@@ -134,17 +135,13 @@ class Display:
 
     def _choose_viewpoint(self, turns: int) -> Viewpoint:
         mesh, floor = self._drawn(0, None), self._record.scan.findings.floor
-        facing, observed = normals(mesh.vertices, mesh.faces)[1], self._support.of(mesh.vertices)[0]
+        facing, observed = normals(mesh.vertices, mesh.faces)[1], self._support.sees(mesh.vertices)
         azimuth = self.viewpoint.azimuth + 90 * turns if turns else None
         return choose_viewpoint(mesh.vertices, facing, observed, floor, azimuth)
 
 
 def _gaps(points: np.ndarray, spot: tuple[float, float]) -> np.ndarray:
     return np.maximum(np.abs(points[:, 0] - spot[0]), np.abs(points[:, 1] - spot[1]))
-
-
-def _seen_or_guessed(observed: np.ndarray) -> np.ndarray:
-    return np.where(observed[:, None], SEEN_COLOR, GUESS_COLOR).astype(np.uint8)
 
 
 def _encoded(surface: Surface, format: str, placement: Placement) -> bytes | None:

@@ -47,7 +47,7 @@ class Hidden:
         drawn = [_scatter(mesh, a, area, rng) for mesh, a in zip(meshes, areas, strict=True)]
         places, facing = (np.concatenate(part) for part in zip(*drawn, strict=True))
         worlds = np.repeat(1 << np.arange(len(meshes)), [len(spots) for spots, _ in drawn])
-        unseen = np.flatnonzero(~support.of(places)[0])
+        unseen = np.flatnonzero(~support.sees(places))
         kept = np.sort(rng.permutation(unseen)[:count])
         area *= len(unseen) / max(len(kept), 1) / len(meshes)
         return cls(
