@@ -117,7 +117,8 @@ def _wrap(
                     a, b, c = i + step[0], j + step[1], k + step[2]
                     if not numbers[x + a, y + b, z + c]:
                         owners[corners] = row
-                        within[corners] = a / parts, b / parts, c / parts
+                        within[corners, 0], within[corners, 1] = a / parts, b / parts
+                        within[corners, 2] = c / parts  # whole rows take seconds to compile
                         corners += 1
                         numbers[x + a, y + b, z + c] = corners
                     quads[faces, corner] = numbers[x + a, y + b, z + c] - 1

@@ -113,9 +113,9 @@ def _doubled(middles: np.ndarray, normals: np.ndarray, openness: np.ndarray) -> 
         for axis in range(3):
             low[axis] = min(low[axis], middles[row, axis])
             high[axis] = max(high[axis], middles[row, axis])
-    sides = (high - low).astype(np.int64) + 3
+    nx, ny, nz = int(high[0] - low[0]) + 3, int(high[1] - low[1]) + 3, int(high[2] - low[2]) + 3
     low -= 1
-    first = np.full((sides[0], sides[1], sides[2]), -1, np.int32)
+    first = np.full((nx, ny, nz), -1, np.int32)
     after = np.empty(len(middles), np.int32)
     for quad in np.flatnonzero(openness >= 0):
         x, y, z = middles[quad, 0] - low[0], middles[quad, 1] - low[1], middles[quad, 2] - low[2]

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 from typing import Annotated
@@ -49,6 +50,9 @@ def main() -> None:
     # and again at exit, would take a fifth of a room's run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # torch's threads spin for milliseconds after each operation, which doubles the time when
+    # another program is busy too.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     # Being told to stop then cleans up half-written files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
