@@ -1,11 +1,13 @@
 """The cGCA paper's comparisons, with tiny models trained for equal CPU time on generated sofas.
 
-OMP_NUM_THREADS=1 python benchmarks/paper_studies.py FOLDER [STUDY...] [--minutes 1] [--count 8]
+OMP_NUM_THREADS=1 python benchmarks/paper_studies.py FOLDER [STUDY...] [--minutes 5] [--count 16]
 
 Models and tables are kept in FOLDER, and those that are there already are not made again.
 """
 
 import argparse
+import itertools
+import json
 import time
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -14,16 +16,16 @@ from pathlib import Path
 import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
+from scipy.stats import sem
 
 from amodal.cgca import save_model
 from amodal.evaluation import report, run
-from amodal.evaluation.cases import SCAN_POINTS, object_case
+from amodal.evaluation.cases import SCAN_POINTS, Case, object_case
 from amodal.evaluation.contenders import Method
-from amodal.evaluation.protocols import UNSEEN, Condition, Protocol
-from amodal.evaluation.shapes import Shape
+from amodal.evaluation.protocols import UNSEEN, Condition, Protocol, generated_data, protocol_of
+from amodal.evaluation.shapes import Shape, some
 from amodal.scenes import surveys
 from amodal.scenes.library import generate
-from amodal.scenes.motion import motion
 from amodal.scenes.pieces import exterior
 from amodal.scenes.scanners import merge
 from amodal.training.checkpoint import Budget
@@ -32,18 +34,21 @@ from amodal.training.run import Run
 from amodal.training.settings import merged
 from amodal.training.sources import GENERATED
 
-SAMPLES, SCANS = 5, 30
+SAMPLES, STEPS = 5, (3, 6, 10, 20)
+SCANS, VIEWINGS = 60, 5  # to learn from with no truth
+SHIPPED = Method("shipped", "cgca", device="cpu")
 TINY = {
     "model": {"transition": {"widths": [16, 32, 48], "blocks": [1, 1, 1]}},
     "data": {
         "classes": ["sofa"],
-        "generated_pieces": 50,
+        "generated_pieces": 100,
+        "scenes": {"aligned": 1},  # as the paper's objects are
         "windows": [[48, 48, 40]],
         "batch_voxels": 2 * 48 * 48 * 40,
         "chain_voxels": 48 * 48 * 40,
     },
     "buffer": {"cohorts": 16},
-    "optimiser": {"adam_rate": 2e-3, "muon_rate": 1e-3, "fine_tuning": 0.3},
+    "optimiser": {"adam_rate": 2e-3, "muon_rate": 1e-3},
 }
 CODES = {"model": {"autoencoder": {"code": 8, "features": 16, "levels": 1, "field": "vector"}}}
 PLANNED = {
@@ -55,21 +60,26 @@ PLANNED = {
     "buffer": {"cohorts": 6},
 }
 # The paper's chains are so long that a minute would show a model only a few dozen scans.
-SHORT = {"model": {"chain": {"steps": 15, "infusion_rate": 0.02}}, "buffer": {"oldest": 20}}
+SHORT = {
+    "model": {"chain": {"steps": 15}},
+    "data": {"batch_voxels": 48 * 48 * 40},  # with no planner, only the chains' windows are read
+    "buffer": {"oldest": 20},
+}
+OUR_LOSSES = {"loss": {"transition": "cross-entropy", "infuse_codes": False, "code_weight": 0.0005}}
 BRIEF = {  # small batches of lone objects for the shipped model
     "data": {
         "generated_pieces": 25,
         "windows": [[32, 32, 32]],
-        "batch_voxels": 3 * 32**3,
+        "batch_voxels": 4 * 32**3,
         "chain_voxels": 32**3,
         "scenes": {"holes": 0, "sweeps": 0, "frames": 0, "whole": 0},
     },
-    "optimiser": {"fine_tuning": 0.1},
 }
 VARIANTS = {
     "GCA": ("gca", SHORT),
     "cGCA": ("cgca", merged(CODES, SHORT)),
     "conditioned": ("paper", merged(CODES, SHORT)),
+    "our losses": ("paper", merged(CODES, SHORT) | OUR_LOSSES),
     "planned": ("laptop", merged(CODES, PLANNED)),
 }
 
@@ -82,15 +92,14 @@ def settings_of(variant):
 
 
 @cache
-def case(category, index, points):
+def sofa(index, points):
     """Every condition scans the same objects, about the same places."""
     rng = np.random.default_rng([UNSEEN, index])
-    return object_case(generate(category, rng).piece, rng, points)
+    return object_case(generate("sofa", rng).piece, rng, points)
 
 
-def table(rng):
-    model = generate("table", rng)
-    return model.piece.moved(motion(scale=1 / model.size.max()))
+def chair(rng):
+    return generate("chair", rng).piece
 
 
 def rings(rng):
@@ -102,10 +111,13 @@ def rings(rng):
     return exterior(np.concatenate(parts) + np.array([0, 0, 0.65]), rng)
 
 
+@cache
 def viewed(make, index):
     rng = np.random.default_rng([UNSEEN, index])
     piece = make(rng)
-    return replace(object_case(piece, rng), scan=surveys.views(piece, rng).points)
+    unit = float(np.ptp(piece.bounds, axis=0).max() / 2)
+    scan = surveys.views(piece, rng).points
+    return Case(scan, piece.points, 2048, unit, unit / 32, (*piece.bounds.mean(axis=0),))
 
 
 class ScanAlone:
@@ -124,53 +136,63 @@ class Studies:
     count: int
 
     def variants(self):
-        """The autoencoder gets a fifth of the two stages' time."""
-        models = [*map(self.variant, VARIANTS)]
-        first = self.train("autoencoder", "conditioned", 0.2, {"trains": "autoencoder"})
-        second = self.train("two stages", "conditioned", 0.8, autoencoder=str(first.file))
-        self.score("variants", "class", [self.cases("sofa")], *models, second, ScanAlone())
+        models = map(self.variant, ["GCA", "cGCA", "conditioned", "planned"])
+        self.score("variants", "class", [self.cases("sofa")], *models, ScanAlone())
+
+    def stages(self):
+        """The autoencoder gets a tenth of the two stages' time."""
+        first = self.train("autoencoder", "conditioned", 0.1, {"trains": "autoencoder"})
+        for name in ("conditioned", "planned"):
+            second = self.train(f"{name} in two stages", name, 0.9, autoencoder=str(first.file))
+            cases = [self.cases("sofa", times=3)]
+            self.score(f"stages-{name}", "class", cases, second, self.variant(name), samples=0)
+
+    def losses(self):
+        self.score("losses", "class", [self.cases("sofa")], self.variant("our losses"))
 
     def mode_steps(self):
-        rows = [self.cases(n, chain={"mode_steps": n}) for n in (0, 1, 5)]
+        rows = [self.cases(n, chain={"mode_steps": n}) for n in (0, 1)]
         self.score("mode-steps", "mode-seeking steps", rows, self.variant("conditioned"))
 
     def sparsity(self):
-        rows = [self.cases(points, points=points) for points in (64, 256)]
+        rows = [self.cases(128, points=128)]
         self.score("sparsity", "points", rows, *map(self.variant, ["GCA", "cGCA", "conditioned"]))
 
     def steps(self):
-        """Counted with their two mode-seeking steps."""
-        rows = [self.cases(n, chain={"steps": n - 2, "mode_steps": 2}) for n in (3, 6, 20)]
-        self.score("steps", "steps", rows, *map(self.variant, ["conditioned", "planned"]))
+        rows = [self.cases(n, chain=in_all(n)) for n in STEPS]
+        methods = map(self.variant, ["conditioned", "planned"])
+        self.score("steps", "steps", rows, *methods, samples=0)
+
+    def steps_shipped(self):
+        count = self.count // 2
+        rooms = protocol_of("steps", generated_data(count, 0), count, 0).conditions[0].cases
+        rows = [Condition(n, partial(iter, [*rooms()]), in_all(n)) for n in STEPS]
+        self.score("steps-shipped", "steps", rows, SHIPPED, samples=1, objects=False)
 
     def no_truth(self):
-        """The model of sofas goes on with scans of tables, or as a control with sofas alone."""
-        before = self.variant("planned")
-        go_on = partial(self.train, variant="planned", share=0.5, start=str(before.file))
-        taught = go_on("with scans", changes=self.scans(table))
-        methods = before, go_on("more sofas"), taught, ScanAlone()
-        self.score("no-truth", "scan", [self.cases("one ball", category="table")], *methods)
-        self.score("no-truth-views", "scan", [self.views(table)], *methods)
-
-    def no_truth_shipped(self):
         """The shipped model goes on with scans of rings, or as a control with furniture alone."""
-        go_on = partial(self.train, variant="shipped", share=0.5, start=None)
-        tuned = go_on("more furniture"), go_on("with rings", changes=self.scans(rings))
-        methods = Method("shipped", "cgca", device="cpu"), *tuned, ScanAlone()
-        self.score("no-truth-shipped", "scan", [self.views(rings)], *methods)
+        go_on = partial(self.train, variant="shipped", share=0.3, start=None)
+        bolder, scans = {"optimiser": {"fine_tuning": 0.2}}, self.scans()
+        methods = [
+            SHIPPED,
+            go_on("control", changes=bolder),
+            go_on("scans", changes=merged(bolder, scans)),
+            go_on("scans, default rates", changes=scans),
+        ]
+        for make, count in (rings, 3 * self.count), (chair, 2 * self.count):
+            cases = Condition("one viewing", partial(map, partial(viewed, make), range(count)))
+            name = f"no-truth-{make.__name__}"
+            self.score(name, "scan", [cases], *methods, samples=0, objects=False)
 
-    def scans(self, make):
-        folder, rng = self.folder / make.__name__, np.random.default_rng(0)
+    def scans(self):
+        folder, rng = self.folder / "rings", np.random.default_rng(0)
         folder.mkdir(exist_ok=True)
         for index in range(SCANS):
-            piece = make(rng)
-            scan = merge([surveys.views(piece, rng) for _ in range(2)])
+            piece = rings(rng)
+            scan = merge([surveys.views(piece, rng) for _ in range(VIEWINGS)])
+            scan = scan.only(some(np.arange(len(scan.points)), 30_000, rng))
             np.savez(folder / f"{index}.npz", points=scan.points, sensors=scan.sensors)
         return {"data": {"scans": {"folder": str(folder), "up": "+z"}}}
-
-    def views(self, make):
-        cases = [viewed(make, index) for index in range(2 * self.count)]
-        return Condition("one view", partial(iter, cases))
 
     def variant(self, name):
         return self.train(name, name, 1)
@@ -187,30 +209,63 @@ class Studies:
             save_model(job.trainer.model, file)  # no study reads the confidence
         return Method(name, "cgca", file, "cpu")
 
-    def cases(self, value, category="sofa", points=SCAN_POINTS, chain=None):
-        cases = [case(category, index, points) for index in range(self.count)]
-        return Condition(value, partial(iter, cases), chain or {})
+    def cases(self, value, points=SCAN_POINTS, chain=None, times=1):
+        cases = partial(map, partial(sofa, points=points), range(times * self.count))
+        return Condition(value, cases, chain or {})
 
-    def score(self, name, varies, conditions, *methods):
+    def score(self, name, varies, conditions, *methods, samples=SAMPLES, objects=True):
         if not (self.folder / f"{name}.md").exists():
-            protocol = Protocol(name, varies, tuple(conditions), SAMPLES, objects=True)
+            protocol = Protocol(name, varies, tuple(conditions), samples, objects)
+            shown = SHOWN if samples else ("cd", "hidden_f")
             rows = [
-                replace(row, figures={key: row.figures.get(key) for key in SHOWN})
+                replace(row, figures={key: row.figures.get(key) for key in shown})
                 for row in run.evaluate(protocol, methods)
             ]
             report.save(self.folder, protocol, rows, {"minutes": self.minutes})
-        print(name, (self.folder / f"{name}.md").read_text(), sep="\n", flush=True)
+        print(name, (self.folder / f"{name}.md").read_text(), sep="\n")
+        print_differences(json.loads((self.folder / f"{name}.json").read_text())["rows"])
+
+
+def in_all(steps):
+    """A chain of this many steps, of which two seek the mode."""
+    return {"steps": steps - 2, "mode_steps": 2}
+
+
+def print_differences(rows):
+    """Each row less each earlier one, case by case, with the standard error."""
+    for first, second in itertools.combinations(rows, 2):
+        if first["method"] != second["method"] and first["condition"] != second["condition"]:
+            continue
+        before, after = (
+            {name.split("-")[-2]: case for name, case in row["cases"].items()}
+            for row in (first, second)
+        )
+        print(*(f"{row['method']} ({row['condition']})" for row in (second, first)), sep=" less ")
+        for figure in ("cd", "cd_avg", "hidden_f"):
+            pairs = [(before[n][figure], after[n][figure]) for n in before.keys() & after.keys()]
+            heading, factor = report.COLUMNS[figure]
+            gaps = factor * np.array([b - a for a, b in pairs if None not in (a, b)])
+            print(f"  {heading} {gaps.mean():+.3f} ± {sem(gaps):.3f}", flush=True)
 
 
 SHOWN = ("cd", "cd_min", "cd_avg", "mmd", "tmd", "uhd", "hidden_f")
-STUDIES = ("variants", "no_truth", "no_truth_shipped", "mode_steps", "steps", "sparsity")
+STUDIES = (
+    "variants",
+    "stages",
+    "losses",
+    "mode_steps",
+    "sparsity",
+    "steps",
+    "steps_shipped",
+    "no_truth",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("studies", nargs="*", help=", ".join(STUDIES))
-    parser.add_argument("--minutes", type=float, default=1, help="of CPU time for each model")
-    parser.add_argument("--count", type=int, default=8, help="test objects")
+    parser.add_argument("--minutes", type=float, default=5, help="of CPU time for each model")
+    parser.add_argument("--count", type=int, default=16, help="test objects")
     given = parser.parse_args()
     given.folder.mkdir(parents=True, exist_ok=True)
     for study in given.studies or STUDIES:
