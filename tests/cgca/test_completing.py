@@ -92,6 +92,12 @@ def test_a_floor_does_not_run_on_past_the_scan():
     assert 1.95 < np.hypot(*vertices.T[:2]).max() < 2.4
 
 
+def test_a_corner_that_was_not_seen_is_not_cut_off():
+    points = room()[0]
+    vertices = complete(points[points[:, 0] + points[:, 1] > 0.9], samples=0).best.vertices
+    assert KDTree(vertices).query([[0, 0, 0.5], [0, 0, 1.5], [0.1, 0.1, 0]])[0].max() < 0.1
+
+
 def test_a_chair_gets_rear_legs_and_is_less_sure_of_them():
     best = complete(chair(), samples=0).best
     distances, nearest = KDTree(best.vertices).query([[0.02, 0.43, 0.1], [0.43, 0.43, 0.1]])

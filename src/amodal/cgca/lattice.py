@@ -10,6 +10,7 @@ from scipy import ndimage
 # by its own walls, and needs only a rim. All three are in voxels.
 _ROOMY_SIDE, _LEAST_MARGIN, _MOST_MARGIN = 64, 5, 18
 _GAP = 30  # voxels: gaps in the scan's footprint up to twice this wide are closed
+_WALL, _CORNER = 12, 40  # scanned voxels above each other, and how far on such a wall may turn
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,14 @@ class Lattice:
 
         A floor most likely does go on past the scan, but nobody asked for it.
         """
-        bare = np.ones(self.shape[:2], bool)
-        bare[places[:, 0].astype(int), places[:, 1].astype(int)] = False
+        held = np.zeros(self.shape, bool)
+        held[tuple(places.T.astype(np.int32))] = True
+        heights = np.count_nonzero(held, axis=2)
+        # Two walls that head for one place meet there, even if a wardrobe hides their corner.
+        along_x, along_y = (
+            ndimage.maximum_filter1d(heights >= _WALL, 2 * _CORNER + 1, axis) for axis in (0, 1)
+        )
+        bare = (heights == 0) & ~(along_x & along_y)
         near = ndimage.distance_transform_edt(np.pad(bare, _GAP + 1, constant_values=True)) <= _GAP
         closed = ndimage.distance_transform_edt(near) >= _GAP - self.margin
         return closed[_GAP + 1 : -_GAP - 1, _GAP + 1 : -_GAP - 1]
