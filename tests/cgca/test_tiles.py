@@ -13,7 +13,8 @@ from scipy.spatial import KDTree
 import amodal
 from amodal.cgca import planning, runner, sampling
 from amodal.cgca.model_file import shipped_model
-from amodal.cgca.tiles import Tile, cover, cut, join
+from amodal.cgca.seams import cut, join
+from amodal.cgca.tiles import Tile, cover
 from amodal.result.estimate import Mesh
 
 

@@ -8,14 +8,16 @@ from amodal.cgca.lattice import Lattice
 from amodal.cgca.model import Model
 from amodal.cgca.model_file import shipped_model
 from amodal.cgca.outlook import Outlook, look
-from amodal.cgca.runner import Runner, chain_stride_of, release_memory
+from amodal.cgca.runner import Runner, chain_stride_of
 from amodal.cgca.sampling import Part, Request, Task, sample_tile
-from amodal.cgca.tiles import HALO, PLANNED_HALO, Tile, cover, join
+from amodal.cgca.seams import join
+from amodal.cgca.tiles import HALO, PLANNED_HALO, Tile, cover
 from amodal.result.estimate import Estimate, Mesh, Volume
+from amodal.result.memory import release_memory
 from amodal.scan import Levelled
 from amodal.workers import HERE, Progress, Workers, part_of
 
-_TILE = 256  # voxels
+_TILE = 192  # voxels: larger ones lose to fresh memory what they save in halos
 
 
 def estimate(
@@ -42,10 +44,11 @@ def estimate(
 
     meshes, steps = [], []
     while parts:  # each sample's parts are freed once they are joined
+        release_memory(volume)
         mesh, growth = _joined(parts.pop(0), tiles, lattice)
         meshes.append(mesh)
         steps.append(growth)
-        release_memory(tiles[0])
+    release_memory(volume)
     kept = tuple(steps) if keep_steps else ()
     return Estimate(meshes[0], tuple(meshes[1:]), volume, cell, steps=kept)
 

@@ -52,7 +52,9 @@ class Lattice:
         return (points / self.voxel - self.first).astype(np.float32)
 
     def to_metres(self, places: np.ndarray) -> np.ndarray:
-        return (places + self.first.astype(np.float32)) * np.float32(self.voxel)
+        metres = places + self.first.astype(np.float32)
+        metres *= np.float32(self.voxel)  # in place, for a building's sake
+        return metres
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

@@ -98,13 +98,16 @@ def _wrap(
     cells: np.ndarray, crossed: np.ndarray, parts: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The outer faces of the crossed cells, and for each corner a voxel and its place in it."""
-    numbers = np.zeros(crossed.shape, np.int32)  # one more than a corner's index
+    # One more than each corner's index. Cells come in order of x, so one slab at a time will do.
+    numbers = np.zeros((parts + 1, *crossed.shape[1:]), np.int32)
     quads = np.empty((6 * len(cells) * parts**3, 4), np.int32)
     owners = np.empty(len(cells) * (parts + 1) ** 3, np.int64)
     within = np.empty((len(owners), 3), np.float32)
     faces = corners = 0
     for row in range(len(cells)):
         x, y, z = cells[row, 0] * parts, cells[row, 1] * parts, cells[row, 2] * parts
+        if row and cells[row, 0] != cells[row - 1, 0]:
+            _move_on(numbers.reshape(parts + 1, -1), cells[row, 0] == cells[row - 1, 0] + 1)
         for i, j, k in np.ndindex(parts, parts, parts):
             if not crossed[x + i, y + j, z + k]:
                 continue
@@ -115,12 +118,20 @@ def _wrap(
                 for corner in range(4):
                     step = _SIDES[side, 1 + corner]
                     a, b, c = i + step[0], j + step[1], k + step[2]
-                    if not numbers[x + a, y + b, z + c]:
+                    if not numbers[a, y + b, z + c]:
                         owners[corners] = row
                         within[corners, 0], within[corners, 1] = a / parts, b / parts
                         within[corners, 2] = c / parts  # whole rows take seconds to compile
                         corners += 1
-                        numbers[x + a, y + b, z + c] = corners
-                    quads[faces, corner] = numbers[x + a, y + b, z + c] - 1
+                        numbers[a, y + b, z + c] = corners
+                    quads[faces, corner] = numbers[a, y + b, z + c] - 1
                 faces += 1
     return quads[:faces], owners[:corners], within[:corners]
+
+
+@numba.njit(cache=True)
+def _move_on(slab: np.ndarray, touching: bool) -> None:
+    """Empty the slab's layers, but for the last, which is the first of a slab that touches it."""
+    for place in range(slab.shape[1]):
+        slab[0, place] = slab[-1, place] if touching else 0
+    slab[1:] = 0

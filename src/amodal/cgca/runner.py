@@ -1,7 +1,5 @@
 """Running a model on one tile, on whichever machine that tile has come to."""
 
-import ctypes
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -59,15 +57,6 @@ def stride_of(model: Model) -> int:
 def chain_stride_of(model: Model) -> int:
     """The same, for tiles whose plan is made already."""
     return 2 ** (len(model.settings.transition.widths) - 1)
-
-
-def release_memory(tile: Tile) -> None:
-    """glibc holds on to what each thread has freed: gigabytes, in a building.
-
-    A lone tile leaves little, and the next scan is quicker for finding it there.
-    """
-    if not tile.alone and sys.platform == "linux" and hasattr(ctypes.CDLL(None), "malloc_trim"):
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _moved(model: Model, device: torch.device) -> Model:

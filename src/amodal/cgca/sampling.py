@@ -15,8 +15,9 @@ from amodal.cgca.forecast import Forecast
 from amodal.cgca.lattice import interpolate
 from amodal.cgca.model import Model
 from amodal.cgca.outlook import Outlook
-from amodal.cgca.runner import Runner, release_memory
-from amodal.cgca.tiles import Tile, cut, within
+from amodal.cgca.runner import Runner
+from amodal.cgca.seams import cut
+from amodal.cgca.tiles import Tile, within
 from amodal.result.estimate import Mesh
 from amodal.workers import Progress
 
@@ -73,7 +74,6 @@ class Sampled:
 def sample_tile(runner: Runner, task: Task, progress: Progress) -> list[tuple[Tile, Sampled]]:
     """Of the tile, or of its parts if it is too large. Those that see no scan are left out."""
     answers = runner.run(partial(_sample, task, progress), task.tile)
-    release_memory(task.tile)
     return [(tile, found) for tile, found in answers if found]
 
 

@@ -1,20 +1,15 @@
-"""Cutting a large scan into overlapping tiles, and joining their meshes again."""
+"""Cutting a large scan into overlapping tiles."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numba
 import numpy as np
-from scipy.spatial import KDTree
-
-from amodal.result.estimate import Mesh
 
 # Voxels round a tile's core. What lies farther off could still sway a network, but hardly does.
 HALO = 24
 PLANNED_HALO = 12  # for a chain that reads a plan, which has done the looking across gaps
 _STOREY = 80  # voxels of height
-_WELD = 0.1  # voxels between two tiles' copies of one vertex, at most
 
 Box = tuple[slice, ...]
 
@@ -114,82 +109,3 @@ def within(places: np.ndarray, box: Box) -> np.ndarray:
     for column, side in zip(places.T, box, strict=True):
         inside &= (column >= side.start) & (column < side.stop)
     return inside
-
-
-def cut(mesh: Mesh, tile: Tile) -> Mesh:
-    """The faces that a tile answers for."""
-    if tile.alone:
-        return mesh
-    # A plane on a tile's very side would be shared out by rounding, so the cut is set off.
-    box = np.array([(side.start, side.stop) for side in tile.core]) - 0.27
-    used, faces = _faces_in(mesh.vertices, mesh.faces, box)
-    return Mesh(mesh.vertices.compress(used, axis=0), faces, mesh.confidence[used])
-
-
-@numba.njit(cache=True, nogil=True)
-def _faces_in(
-    vertices: np.ndarray, faces: np.ndarray, box: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The vertices of the faces whose middles lie in a (3, 2) box, and those faces, renumbered."""
-    used, kept, count = np.zeros(len(vertices), np.bool_), np.empty_like(faces), 0
-    for face in range(len(faces)):
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        inside = True
-        for axis in range(3):
-            middle = (vertices[a, axis] + vertices[b, axis] + vertices[c, axis]) / 3
-            inside &= box[axis, 0] <= middle < box[axis, 1]
-        if inside:
-            used[a] = used[b] = used[c] = True
-            kept[count, 0], kept[count, 1], kept[count, 2] = a, b, c
-            count += 1
-    numbers = np.cumsum(used) - 1
-    for face in range(count):
-        for corner in range(3):
-            kept[face, corner] = numbers[kept[face, corner]]
-    return used, kept[:count]
-
-
-def join(parts: Sequence[Mesh], tiles: Sequence[Tile]) -> Mesh:
-    """One mesh from what was cut from each tile, all in the whole scan's voxels.
-
-    It goes part by part, since every copy of a building's mesh takes hundreds of megabytes.
-    """
-    if len(parts) == 1:
-        return parts[0]
-    starts = np.cumsum([0, *(len(part.vertices) for part in parts)])
-    stand_in, used = _weld(parts, tiles, starts), np.zeros(starts[-1], bool)
-    faces, count = np.empty((sum(len(part.faces) for part in parts), 3), np.int32), 0
-    for part, start in zip(parts, starts, strict=False):
-        a, b, c = (welded := stand_in[start:].take(part.faces)).T
-        welded = welded.compress((a != b) & (b != c) & (c != a), axis=0)
-        used[welded] = True
-        faces[count : count + len(welded)] = welded
-        count += len(welded)
-    renumbered = np.cumsum(used, dtype=np.int32) - 1
-    for block in np.array_split(faces[:count], len(parts)):
-        block[:] = renumbered.take(block)
-    kept = list(zip(parts, np.split(used, starts[1:-1]), strict=True))
-    vertices = np.concatenate([part.vertices.compress(own, axis=0) for part, own in kept])
-    return Mesh(vertices, faces[:count], np.concatenate([p.confidence[own] for p, own in kept]))
-
-
-def _weld(parts: Sequence[Mesh], tiles: Sequence[Tile], starts: np.ndarray) -> np.ndarray:
-    """For each of all the vertices, its copy in the earliest tile that has one."""
-    rims = [
-        np.flatnonzero(~within(part.vertices, tile.inland))
-        for part, tile in zip(parts, tiles, strict=True)
-    ]
-    places = np.concatenate([part.vertices[rim] for part, rim in zip(parts, rims, strict=True)])
-    owners = np.repeat(np.arange(len(parts)), [len(rim) for rim in rims])
-    pairs = KDTree(places, balanced_tree=False).query_pairs(_WELD, output_type="ndarray")
-    earlier, later = pairs[owners[pairs[:, 0]] != owners[pairs[:, 1]]].T
-    order = np.lexsort((earlier, np.linalg.norm(places[earlier] - places[later], axis=1)))
-    merged, nearest = np.unique(later[order], return_index=True)
-    copies = np.arange(len(places))
-    copies[merged] = earlier[order[nearest]]
-    while (copies != copies[copies]).any():  # at a corner, a copy has a copy of its own
-        copies = copies[copies]
-    numbers = np.concatenate(rims) + starts[owners]
-    stand_in = np.arange(starts[-1], dtype=np.int32)
-    stand_in[numbers] = numbers[copies]
-    return stand_in

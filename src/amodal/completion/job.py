@@ -12,6 +12,7 @@ from amodal.completion.settings import Settings
 from amodal.errors import InputError
 from amodal.result.editing import decimate, keep_vertices
 from amodal.result.estimate import Estimate, Mesh
+from amodal.result.memory import release_memory
 from amodal.result.record import Record, Run
 from amodal.result.result import Result
 from amodal.scan import Levelled, Scan, Source, level
@@ -77,6 +78,7 @@ class Job:
         started = time.perf_counter()
         self.cost()
         estimate = self._estimate(progress, workers, model or self.settings.load_model())
+        release_memory(estimate.volume)
         meshes = (estimate.best, *estimate.samples)
         best, *samples = (self._trim(mesh, estimate) for mesh in meshes)
         estimate = replace(estimate, best=best, samples=tuple(samples))

@@ -12,7 +12,7 @@ from pathlib import Path
 from amodal.errors import InputError
 from amodal.evaluation.protocols import Protocol
 from amodal.evaluation.run import Row
-from amodal.result.staging import existing_ancestor, staged
+from amodal.result.staging import check_writable, staged
 
 FORMAT_VERSION = 1
 COLUMNS = {  # the heading, and the factor that tables and plots apply
@@ -54,9 +54,7 @@ def table(protocol: Protocol, rows: Sequence[Row]) -> list[str]:
 def check_output(folder: Path, protocol: str, overwrite: bool) -> list[Path]:
     """The files that saving would replace. Raises `InputError` if it may not."""
     require_extra("plotting", "matplotlib")
-    base = existing_ancestor(folder)
-    if not base.is_dir() or not os.access(base, os.W_OK | os.X_OK):
-        raise InputError(f"{base}: not a folder that can be written in")
+    check_writable(folder)
     paths = (folder / f"{protocol}.{suffix}" for suffix in ("json", "md", "png"))
     replaced = [path for path in paths if os.path.lexists(path)]
     for path in replaced:

@@ -3,6 +3,10 @@
 import numba
 import numpy as np
 
+from amodal.scan.threads import in_parallel
+
+BLOCK = 50_000  # queries that one thread takes
+
 
 class PointGrid:
     """Points sorted into hashed cubes one reach wide, so memory does not depend on extent.
@@ -30,7 +34,13 @@ class PointGrid:
     def _find(self, queries: np.ndarray, near_enough: float) -> np.ndarray:
         if not len(self._order):
             return np.full(len(queries), -1, np.int32)
-        return _search(self._in_cubes(queries), self._cubes, self._starts, self._order, near_enough)
+
+        def search(block: np.ndarray) -> np.ndarray:
+            cubes = self._in_cubes(block)
+            return _search(cubes, self._cubes, self._starts, self._order, near_enough)
+
+        blocks = np.array_split(queries, 1 + len(queries) // BLOCK)
+        return np.concatenate(in_parallel(search, blocks))
 
     def _in_cubes(self, places: np.ndarray) -> np.ndarray:
         return (places / self.reach).astype(np.float32, order="C", copy=False)

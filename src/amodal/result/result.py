@@ -75,7 +75,7 @@ class Result:
     @cached_property
     def samples(self) -> tuple[Surface, ...]:
         """Plausible completions, which differ where the scan leaves room for doubt."""
-        return tuple(in_parallel(self._restore, self.record.estimate.samples))
+        return tuple(self._restore(mesh) for mesh in self.record.estimate.samples)
 
     @cached_property
     def report(self) -> dict[str, Any]:
@@ -208,7 +208,9 @@ class Result:
     @cached_property
     def _triangles(self) -> list[Triangles]:
         estimate = self.record.estimate
-        return [Triangles(mesh, estimate.cell) for mesh in (estimate.best, *estimate.samples)]
+        return in_parallel(
+            partial(Triangles, cell=estimate.cell), (estimate.best, *estimate.samples)
+        )
 
     def _restore(self, mesh: Mesh) -> Surface:
         vertices: Any = partial(self.record.scan.frame.to_scan, mesh.vertices)

@@ -1,6 +1,5 @@
 """From a folder of data to a model file."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ import torch
 from amodal.cgca.device import choose_device
 from amodal.cgca.model_file import save_model
 from amodal.errors import InputError
+from amodal.result.staging import check_writable
 from amodal.scenes import Scene
 from amodal.training import batches, loop, processes
 from amodal.training.calibration import calibrate
@@ -151,6 +151,5 @@ def _check_output(output: Path, overwrite: bool) -> None:
     for path in (output, _checkpoint_of(output)):
         if path.exists() and not overwrite:
             raise InputError(f"{path} exists; give --resume, --overwrite or another name")
+    check_writable(output.parent)
     output.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(output.parent, os.W_OK):
-        raise InputError(f"{output.parent}: no permission to write there")

@@ -1,0 +1,15 @@
+"""Giving freed memory back between the stages of a large scan."""
+
+import ctypes
+import sys
+
+from amodal.result.estimate import Volume
+
+_LARGE = 4_000_000  # nodes; a smaller scan leaves little, and is quicker for finding it there
+
+
+def release_memory(volume: Volume) -> None:
+    """glibc holds on to what each thread has freed: gigabytes, in a building."""
+    large = volume.known.size > _LARGE
+    if large and sys.platform == "linux" and hasattr(ctypes.CDLL(None), "malloc_trim"):
+        ctypes.CDLL(None).malloc_trim(0)
