@@ -80,7 +80,8 @@ class Forecast:
         The first is for any place, the second for a place on one of the meshes.
         """
         chosen, cues = self.cues(marginals)
-        logits = self.model.calibration(torch.from_numpy(cues).to(self._device))
+        with fast_precision(self._device):
+            logits = self.model.calibration(torch.from_numpy(cues).to(self._device))
         volumes = np.zeros((2, *self.outlook.lattice.shape), np.float32)
         volumes.reshape(2, -1)[:, chosen] = confidence.within(logits, distance).T.cpu().numpy()
         if beyond := int(max(distance - confidence.DISTANCES[-1], 0) / 3**0.5):

@@ -51,7 +51,8 @@ def plan_scan(
     workers: Workers,
 ) -> Tensor:
     """(x, y, z, CHANNELS) logits on the CPU, for points in voxels and two (x, y, z) masks."""
-    turns = max(1, _BUDGET // empty.size)
+    turns = _BUDGET // empty.size
+    turns = turns if turns > 2 else 1  # a small room gains too little from a second
     plan = torch.full((*empty.shape, CHANNELS), UNJUDGED, dtype=torch.float16)
     tiles = list(cover(in_reach, _TILE, stride_of(runner.model), _HALO))
     tasks = (_Task(tile, *_crop(places, empty, tile), turns) for tile in tiles)

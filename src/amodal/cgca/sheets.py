@@ -18,7 +18,9 @@ def tidy(
     vertices: np.ndarray, quads: np.ndarray, solid: Sampler, seen: Sampler
 ) -> tuple[np.ndarray, np.ndarray]:
     """Vertices and triangles, without doubled sheets or pieces that the scan is nowhere near."""
-    quads = quads[_share_of_piece(quads, seen(vertices)[quads[:, 0]], len(vertices))[0] > 0]
+    quads = quads.view(np.uint32)  # which spares numba its test for negative indices
+    attached = _share_of_piece(quads, seen(vertices).take(quads[:, 0]), len(vertices))[0] > 0
+    quads = quads.compress(attached, axis=0)
     if not len(quads):
         return np.empty((0, 3), np.float32), np.empty((0, 3), np.int32)
     vertices = _smooth(vertices, quads, _SMOOTHING)
@@ -40,12 +42,12 @@ def _share_of_piece(
     quads: np.ndarray, marked: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each quad: the share of its connected piece that is marked, and that piece's size."""
-    parents = np.arange(count, dtype=np.int32)
+    parents = np.arange(count, dtype=np.uint32)
     for quad in range(len(quads)):
         for corner in range(1, 4):
             a, b = _root(parents, quads[quad, 0]), _root(parents, quads[quad, corner])
             parents[max(a, b)] = min(a, b)
-    pieces = np.empty(len(quads), np.int32)
+    pieces = np.empty(len(quads), np.uint32)
     sizes, marks = np.zeros(count, np.int32), np.zeros(count, np.float32)
     for quad in range(len(quads)):
         pieces[quad] = piece = _root(parents, quads[quad, 0])
@@ -69,14 +71,22 @@ def _smooth(vertices: np.ndarray, quads: np.ndarray, shares: tuple[float, ...]) 
     for share in shares:
         sums[:] = 0
         for quad in range(len(quads)):
+            here = quads[quad, 3]
             for corner in range(4):
-                here, following = quads[quad, corner], quads[quad, (corner + 1) % 4]
-                for axis in range(3):
-                    sums[here, axis] += vertices[following, axis] - vertices[here, axis]
-                sums[here, 3] += 1
+                following = quads[quad, corner]
+                x, y, z = vertices[following, 0], vertices[following, 1], vertices[following, 2]
+                sums[here, 0] += x
+                sums[here, 1] += y
+                sums[here, 2] += z
+                sums[here, 3] += np.float32(1)
+                here = following
         for vertex in range(len(vertices)):
+            count = sums[vertex, 3]
+            weight = np.float32(share) / max(count, np.float32(1))
             for axis in range(3):
-                vertices[vertex, axis] += share * sums[vertex, axis] / max(sums[vertex, 3], 1)
+                vertices[vertex, axis] += weight * (
+                    sums[vertex, axis] - count * vertices[vertex, axis]
+                )
     return vertices
 
 
