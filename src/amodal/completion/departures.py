@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 from amodal.completion.rods import SCALE, rods_at
 from amodal.completion.skin import planes_at
 from amodal.result import raster
+from amodal.result.editing import keep_faces
 from amodal.result.estimate import Mesh
 from amodal.result.nearest import PointGrid
 from amodal.scan.cells import group_cells, group_covariances, group_means
@@ -70,6 +71,8 @@ def _against(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The nearest vertex, the height above it, and about how far off the mesh each place is."""
     reach = 2 * cell
+    touched = PointGrid(places, reach).reaches(mesh.vertices)[mesh.faces.T].any(axis=0)
+    mesh = keep_faces(mesh, touched) if touched.any() else mesh  # a building's is mostly far off
     nearest = PointGrid(mesh.vertices, reach).nearest(places)
     feet = np.where(nearest[:, None] < 0, places, mesh.vertices[nearest])
     heights = dot(places - feet, raster.normals(mesh.vertices, mesh.faces)[1][nearest])

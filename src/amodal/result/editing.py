@@ -14,7 +14,7 @@ def keep_vertices(mesh: Mesh, wanted: np.ndarray) -> Mesh:
 
 
 def keep_faces(mesh: Mesh, wanted: np.ndarray) -> Mesh:
-    return _of_faces(mesh, mesh.faces[wanted])
+    return _of_faces(mesh, mesh.faces.compress(wanted, axis=0))
 
 
 def decimate(mesh: Mesh, max_faces: int) -> Mesh:
