@@ -11,7 +11,7 @@ _PLAN_SECONDS, _MESH_SECONDS = 0.005, 0.003  # a m², and a m² of each mesh
 _BASE_BYTES, _PLAN_BYTES, _BOX_BYTES = 6e8, 1.1e5, 5e4  # in all, and two for each m³
 _MESH_BYTES, _WAITING_BYTES = 1.05e5, 5e4  # a m² of each mesh: joined, and while tiles still run
 _COPIES = 4  # meshes' worth that joining or saving one takes
-_TILE_BYTES, _TILE_SURFACE = 3.7e6, 400.0  # a m² of the tile in hand, and the most that it holds
+_TILE_BYTES, _TILE_SURFACE = 3.7e6, 230.0  # a m² of the tile in hand, and the most that it holds
 # Completed surface for each m² scanned. A sparse scan of a large box grows more, up to the second.
 _GROWTH, _MOST_GROWTH, _SURFACE_IN_A_BOX = 1.4, 6.0, 0.7
 
