@@ -118,9 +118,20 @@ def _together() -> bool:
 
 
 def _wait() -> None:
-    if _together():
-        with _talking():
-            distributed.all_reduce(torch.zeros(()))  # `barrier` would keep the GPUs spinning
+    """Until all have come this far. It goes by messages, which this thread itself passes.
+
+    `barrier` would keep the GPUs spinning. Gloo runs other collectives on a thread of its own,
+    which aborts the process if it is still letting go of the tensor when Python exits.
+    """
+    token = torch.zeros(())
+    with _talking():
+        if leads():
+            for talk in (distributed.recv, distributed.send):
+                for other in range(1, count()):
+                    talk(token, other)
+        else:
+            distributed.send(token, 0)
+            distributed.recv(token, 0)
 
 
 @contextmanager
