@@ -106,6 +106,13 @@ def test_a_chair_gets_rear_legs_and_is_less_sure_of_them():
     assert best.confidence[nearest].max() < np.median(best.confidence[best.observed])
 
 
+def test_what_was_plainly_seen_is_not_doubted():
+    points = chair()
+    best = complete(points, samples=0).best
+    seen = KDTree(points).query(best.vertices)[0] < 0.02
+    assert np.quantile(best.confidence[seen], 0.1) > 0.97
+
+
 def test_one_seed_gives_one_result_and_another_seed_other_samples():
     first, again, other = (complete(chair(), samples=2, seed=seed) for seed in (3, 3, 4))
     for one, two in zip((first.best, *first.samples), (again.best, *again.samples), strict=True):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import zstandard
+from scipy import special
 
 from amodal.cgca.forecast import Forecast
 from amodal.cgca.lattice import interpolate
@@ -22,6 +23,7 @@ from amodal.result.estimate import Mesh
 from amodal.workers import Progress
 
 _CELLS_AT_ONCE = 1_000_000  # in all the chains that run side by side, which bounds their memory
+_LEAST_CHANCE = 5e-4
 
 Stream = tuple[int, ...] | None  # of noise; None is the best guess
 
@@ -102,7 +104,8 @@ class _Grown(NamedTuple):
     places: np.ndarray
     faces: np.ndarray
     steps: list[np.ndarray]  # the cells after each, if they are asked for
-    chances: np.ndarray | None  # the best guess brings them, so that no sample waits to start
+    # The best guess brings them, so that no sample waits to start. Those on a mesh are logits.
+    chances: np.ndarray | None
 
 
 @torch.no_grad()
@@ -110,14 +113,16 @@ def _grow(forecast: Forecast, request: Request, stream: Stream) -> _Grown:
     if stream is None:
         growth, marginals = forecast.best()
         chances = forecast.chances(marginals, request.distance)
+        # Between a sure voxel and an empty one, a mean of chances would doubt a seen surface.
+        torch.from_numpy(chances[1]).logit_(_LEAST_CHANCE)
     else:
         growth, chances = forecast.grow(stream), None
     steps = [state.grid.cells.float().cpu().numpy() for state in growth if request.keep_steps]
     return _Grown(*forecast.mesh(growth[-1]), steps, chances)
 
 
-def _part(grown: _Grown, chances: np.ndarray, tile: Tile) -> Part:
-    confidence = interpolate(chances[..., None], grown.places)[:, 0].clip(0, 1)
+def _part(grown: _Grown, logits: np.ndarray, tile: Tile) -> Part:
+    confidence = special.expit(interpolate(logits[..., None], grown.places)[:, 0])
     mesh = cut(Mesh(grown.places + tile.corner, grown.faces, confidence), tile)
     steps = [step[within(step, tile.inner)] + tile.corner + 0.5 for step in grown.steps]
     return Part(mesh, steps, not tile.alone)
