@@ -6,6 +6,8 @@ import numba
 import numpy as np
 from scipy import ndimage
 
+from amodal.cgca.octants import occupancy
+
 # A small scan may show one side of a thing, and needs room for the rest. A large one is bounded
 # by its own walls, and needs only a rim. All three are in voxels.
 _ROOMY_SIDE, _LEAST_MARGIN, _MOST_MARGIN = 64, 5, 18
@@ -35,9 +37,7 @@ class Lattice:
 
         A floor most likely does go on past the scan, but nobody asked for it.
         """
-        held = np.zeros(self.shape, bool)
-        held[tuple(places.T.astype(np.int32))] = True
-        heights = np.count_nonzero(held, axis=2)
+        heights = np.count_nonzero(occupancy(places, self.shape, 0.0), axis=2)
         # Two walls that head for one place meet there, even if a wardrobe hides their corner.
         along_x, along_y = (
             ndimage.maximum_filter1d(heights >= _WALL, 2 * _CORNER + 1, axis) for axis in (0, 1)

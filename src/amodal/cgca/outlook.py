@@ -8,7 +8,6 @@ from torch import Tensor
 
 from amodal.cgca import octants
 from amodal.cgca.lattice import Lattice
-from amodal.cgca.model import Model
 from amodal.cgca.planning import plan_scan
 from amodal.cgca.runner import Runner, stride_of
 from amodal.cgca.tiles import Tile, within
@@ -48,16 +47,14 @@ class Outlook:
 
 
 def look(
-    model: Model | Runner,
+    runner: Runner,
     points: np.ndarray,
     sensors: np.ndarray | None,
     progress: Progress = silent,
     workers: Workers = HERE,
 ) -> Outlook:
-    """Voxelise and plan a scan that is level and in metres. A bare model runs where it is."""
-    if isinstance(model, Model):
-        model = Runner(model, str(next(model.parameters()).device))
-    runner, model = model, model.model
+    """Voxelise and plan a scan that is level and in metres."""
+    model = runner.model
     voxel = model.settings.voxel
     low, high = bounds_of(points)
     lattice = Lattice.around(low, high, voxel, stride_of(model))

@@ -11,6 +11,7 @@ from amodal.cli import arguments
 from amodal.cli.arguments import class_names, flag, option
 from amodal.cli.text import note, say
 from amodal.errors import InputError
+from amodal.workers import Progress
 
 if TYPE_CHECKING:
     from amodal.training.loop import Report
@@ -100,7 +101,7 @@ def train(
         say(f"Wrote {output} after {run.trainer.step} steps.")
 
 
-def _lead(run: "Run", progress: Callable[[str, float], None], log: "Log") -> None:
+def _lead(run: "Run", progress: Progress, log: "Log") -> None:
     """Train and write the model, and tell how it goes."""
 
     def report(latest: "Report") -> None:

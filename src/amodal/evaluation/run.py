@@ -1,7 +1,7 @@
 """Running a protocol, or writing its cases out for another tool."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +12,7 @@ from amodal.evaluation.contenders import Attempt, Folder, Method
 from amodal.evaluation.protocols import Condition, Protocol
 from amodal.evaluation.tally import Figures, Tally
 from amodal.result.staging import staged
-
-Progress = Callable[[str, float], None]
+from amodal.workers import Progress
 
 
 @dataclass(frozen=True)

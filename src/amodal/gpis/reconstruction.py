@@ -1,7 +1,6 @@
 """Completing a levelled scan: the best surface, samples, and how far to trust them."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -16,6 +15,7 @@ from amodal.result.contour import trace
 from amodal.result.editing import keep_vertices
 from amodal.result.estimate import Estimate, Mesh
 from amodal.scan import Levelled
+from amodal.workers import Progress
 
 DRAWS_AT_ONCE = 8  # bounds the memory
 ACROSS = 400  # the most cells across a scan for a mesh whose area is not known beforehand
@@ -28,7 +28,7 @@ def estimate(
     samples: int,
     seed: int,
     tolerance: float,
-    progress: Callable[[str, float], None],
+    progress: Progress,
 ) -> Estimate:
     """Fit a signed distance to the scan, and mesh its mean and `samples` draws."""
     progress("Fitting the field", 0.0)

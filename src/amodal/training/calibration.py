@@ -13,6 +13,7 @@ from amodal.cgca.forecast import Forecast
 from amodal.cgca.lattice import interpolate
 from amodal.cgca.model import Model
 from amodal.cgca.outlook import look
+from amodal.cgca.runner import Runner
 from amodal.result.editing import face_areas
 from amodal.scenes import Scene
 
@@ -44,7 +45,8 @@ def calibrate(model: Model, scenes: Iterable[Scene], rng: np.random.Generator) -
 def _verdicts(model: Model, scene: Scene, rng: np.random.Generator) -> np.ndarray:
     """A row a place: its cues, whether it is on a completion, and its distance from the truth."""
     sensors = scene.sensors if rng.random() < 0.4 else None
-    forecast = Forecast(model, look(model, scene.scan, sensors))
+    runner = Runner(model, str(next(model.parameters()).device))
+    forecast = Forecast(model, look(runner, scene.scan, sensors))
     best, marginals = forecast.best()
     lattice, (chosen, cues) = forecast.outlook.lattice, forecast.cues(marginals)
     volume = np.zeros((*lattice.shape, CUES), np.float32)

@@ -11,6 +11,7 @@ from amodal.scenes.datasets.cache import Stored, prepare
 from amodal.scenes.datasets.entry import Split, Truth, Wishes, lot_of
 from amodal.scenes.datasets.sources import Furniture, Layout, Rooms, Shelf, Source
 from amodal.scenes.library import Library, on_all_cores
+from amodal.workers import Progress
 
 __all__ = ["Furniture", "Source", "Split", "Truth", "layout_of", "open_data"]
 
@@ -52,7 +53,7 @@ def open_data(
     generated: int = 0,
     seed: int = 0,
     most_rooms: int | None = None,
-    progress: Callable[[str, float], None] = lambda stage, share: None,
+    progress: Progress = lambda stage, share: None,
 ) -> Source:
     """Recognise a folder's layout, and prepare whatever of it is not yet in the cache.
 
