@@ -205,13 +205,15 @@ class Fatal:
 def test_a_task_that_kills_its_workers_fails_alone(tmp_path):
     strict = {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}
     with scheduled(tmp_path, **strict) as (processes, client):
-        processes.worker("--nthreads", "1")
+        # A nanny gives up, and starts no other, if its worker dies while it is still starting.
+        processes.worker("--nthreads", "1", "--no-nanny")
         client.wait_for_workers(1, timeout=60)
         with cluster.workers_of(client) as workers:
             [(_, fatal)] = workers.map(ECHO, None, [Fatal()])
             with pytest.raises(ChildProcessError, match="--memory-limit"):
                 fatal(None)
-            [(_, answer)] = workers.map(ECHO, None, [1])  # its nanny has started another
+            processes.worker("--nthreads", "1", "--no-nanny")
+            [(_, answer)] = workers.map(ECHO, None, [1])
             assert answer(None).stop == 1
 
 
