@@ -87,6 +87,32 @@ def test_one_option_removes_unsupported_surface(plain):
     assert KDTree(sure.best.vertices).query(dome())[0].max() < 0.01
 
 
+def test_a_sample_with_nothing_confident_is_left_out(monkeypatch, tmp_path):
+    def with_a_doubtful_sample(scan, **options):
+        found = fit_ball(scan, **options)
+        doubtful = replace(found.best, confidence=found.best.confidence / 2)
+        return replace(found, samples=(doubtful, found.best))
+
+    monkeypatch.setattr("amodal.gpis.estimate", with_a_doubtful_sample)
+    complete(dome(), samples=2, min_confidence=0.9).save(tmp_path)
+    result = amodal.load(tmp_path)
+    assert len(result.samples) == len(result.distance([0, 0, 0]).samples) == 1
+    assert "One sample was left out" in result.report["notes"][0]
+
+
+@pytest.mark.parametrize("options", [{"max_faces": 12}, {"min_confidence": 0.95}])
+def test_trimming_the_meshes_changes_no_answer(plain, tmp_path, options):
+    complete(dome(), **options).save(tmp_path)
+    trimmed, places = amodal.load(tmp_path), np.random.default_rng(0).normal(0, 0.08, (300, 3))
+    assert len(trimmed.best.faces) < len(plain.best.faces)
+    for ask in (
+        lambda result: result.collision(places, 0.01, unknown=0),
+        lambda result: result.distance(places).mean,
+        lambda result: result.probability(places),
+    ):
+        np.testing.assert_array_equal(ask(trimmed), ask(plain))
+
+
 @pytest.mark.parametrize(
     ("move", "back", "options"),
     [

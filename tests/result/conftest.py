@@ -32,7 +32,7 @@ def _ball(offset=(0, 0, 0), scale=1.0, up="+z", samples=2, sensor=None, crs=(), 
     surface = np.clip(1.5 - np.abs(radius - 0.5) / 0.05, 0, 1).astype(np.float16)
     origin = scan.frame.to_level(offset) - 0.8
     volume = Volume(origin, 1 / 40, surface, (radius < 0.5).astype(np.float16), radius < 0.75)
-    return Result(Record(scan, Estimate(best, drawn, volume, 0.03, ("A note.",)), RUN, crs), inputs)
+    return Result(Record(scan, Estimate(best, drawn, volume, 0.03, ("A note.",)), RUN, crs, inputs))
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,16 @@
 import errno
 import itertools
 import json
+import os
 import pickle
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import zstandard
 
 import amodal
 from amodal import InputError
@@ -64,11 +69,14 @@ def test_missing_newer_and_oversized_files_are_refused(ball, tmp_path, monkeypat
     with pytest.raises(InputError, match=r"holds no result\.amodal"):
         amodal.load(tmp_path)
     with monkeypatch.context() as patch:
-        patch.setattr(archive, "FORMAT_VERSION", 2)
+        patch.setattr(archive, "FORMAT_VERSION", 99)
         ball().save(tmp_path)
-    with pytest.raises(InputError, match="format version 2"):
+    with pytest.raises(InputError, match="format version 99"):
         amodal.load(tmp_path)
+    ball().save(tmp_path, overwrite=True)
     monkeypatch.setattr(archive, "MOST_BYTES", 1000)
+    assert len(amodal.load(tmp_path).samples) == 2  # however large, what was saved opens
+    (tmp_path / "result.amodal").write_bytes(zstandard.compress(bytes(10**6)))
     with pytest.raises(InputError, match="does not unpack to at most"):
         amodal.load(tmp_path)
 
@@ -148,11 +156,60 @@ def test_a_full_disk_changes_nothing(ball, tmp_path, monkeypatch, earlier, step)
     assert contents(tmp_path) == before
 
 
-@pytest.mark.parametrize("renames", [1, 2, 3, 4])
-def test_ctrl_c_after_any_rename_is_undone(tmp_path, monkeypatch, renames):
-    for name in "abz":
-        (tmp_path / name).write_text("old")
-    before, calls, rename = contents(tmp_path), itertools.count(1), Path.rename
+OLD, NEW = {"a": "old", "b": "old", "z": "mine"}, {"b": "new", "c": "new", "z": "mine"}
+KILLED = """
+import itertools, os, sys
+from pathlib import Path
+from amodal.result import staging
+folder, steps = Path(sys.argv[1]), itertools.count(1)
+def die(event, _):
+    if event in ("os.mkdir", "os.rename", "os.remove") and next(steps) == int(sys.argv[2]):
+        os._exit(9)
+sys.addaudithook(die)
+with staging.staged(folder, [folder / "a", folder / "b"]) as draft:
+    for name in "bc":
+        (draft / name).write_text("new")
+"""
+
+
+def texts(folder):
+    return {path.name: path.is_file() and path.read_text() for path in folder.iterdir()}
+
+
+def fill(folder, files):
+    folder.mkdir(exist_ok=True)
+    for name, text in files.items():
+        (folder / name).write_text(text)
+
+
+def test_a_kill_at_any_step_leaves_the_old_files_or_the_new_and_no_litter(tmp_path):
+    outcomes = []
+    for step in itertools.count(1):
+        fill(folder := tmp_path / str(step), OLD)
+        command = [sys.executable, "-c", KILLED, folder, str(step)]
+        status = subprocess.run(command).returncode
+        assert status in (0, 9) and (folder / "b").exists()
+        staging.recover(folder)
+        outcomes.append(texts(folder))
+        if status == 0:
+            break
+    assert all(outcome in (OLD, NEW) for outcome in outcomes)
+    assert outcomes.count(OLD) > 2 and outcomes.count(NEW) > 3
+
+
+def test_loading_finishes_a_swap_that_was_cut_short(ball, tmp_path):
+    ball().save(tmp_path / "out")
+    ball((1, 0, 0)).save(tmp_path / "new")
+    swap = shutil.copytree(tmp_path / "new", tmp_path / "out" / staging.SWAP / staging.NEW)
+    (swap / "completed.ply").replace(tmp_path / "out" / "completed.ply")
+    assert amodal.load(tmp_path / "out").best.vertices[:, 0].min() > 0.4
+    assert contents(tmp_path / "out") == contents(tmp_path / "new")
+
+
+@pytest.mark.parametrize("renames", [1, 2, 3])
+def test_ctrl_c_among_the_renames_still_leaves_a_whole_result(tmp_path, monkeypatch, renames):
+    fill(tmp_path, OLD)
+    calls, rename = itertools.count(1), os.replace
 
     def interrupted(source, target):
         rename(source, target)
@@ -160,11 +217,65 @@ def test_ctrl_c_after_any_rename_is_undone(tmp_path, monkeypatch, renames):
             raise KeyboardInterrupt
 
     monkeypatch.setattr(Path, "rename", interrupted)
+    monkeypatch.setattr(Path, "replace", interrupted)
     replaced = [tmp_path / "a", tmp_path / "b"]
     with pytest.raises(KeyboardInterrupt), staging.staged(tmp_path, replaced) as folder:
-        for name in "bc":
-            (folder / name).write_text("new")
-    assert contents(tmp_path) == before
+        fill(folder, {"b": "new", "c": "new"})
+    assert texts(tmp_path) == NEW
+
+
+@pytest.mark.parametrize("earlier", [None, {}, {"b": "old"}])
+def test_of_two_writers_to_one_place_the_second_is_refused(tmp_path, earlier):
+    out = tmp_path / "out"
+    if earlier is not None:
+        fill(out, earlier)
+    replaced = [out / name for name in earlier or ()]
+    with pytest.raises(InputError, match="something else"), staging.staged(out, replaced) as slow:
+        fill(slow, {"b": "slow", "c": "slow"})
+        with staging.staged(out, replaced) as quick:
+            fill(quick, {"b": "quick"})
+    assert texts(out) == {"b": "quick"} and list(tmp_path.iterdir()) == [out]
+
+
+def test_writers_of_different_files_share_a_folder(tmp_path):
+    with staging.staged(tmp_path / "out", []) as slow:
+        fill(slow, {"a": "slow"})
+        with staging.staged(tmp_path / "out", []) as quick:
+            fill(quick, {"b": "quick"})
+    assert texts(tmp_path / "out") == {"a": "slow", "b": "quick"}
+
+
+def test_files_reach_the_disk_before_they_take_their_names(tmp_path, monkeypatch):
+    flushed = {}
+    monkeypatch.setattr(
+        os, "fsync", lambda fd: flushed.update({os.fstat(fd).st_ino: texts(tmp_path)})
+    )
+    (tmp_path / ".a.part").write_text("left by a kill")
+    staging.write_whole(tmp_path / "a", b"one")
+    with staging.staged(tmp_path, []) as folder:
+        fill(folder, {"b": "two"})
+    assert texts(tmp_path) == {"a": "one", "b": "two"}
+    assert all(name not in flushed[(tmp_path / name).stat().st_ino] for name in "ab")
+
+
+def test_a_loaded_result_still_spares_its_scan(ball, tmp_path):
+    (scan := tmp_path / os.fsdecode(b"sc\xe4n.ply")).write_text("mine")
+    ball(inputs=(scan,)).save(tmp_path / "out")
+    with pytest.raises(InputError, match="is an input"):
+        amodal.load(tmp_path / "out").save(scan, overwrite=True)
+
+
+@pytest.mark.parametrize("step", ["propose", "draw_preview"])
+def test_a_failed_extra_does_not_discard_the_run(ball, tmp_path, monkeypatch, step):
+    ball().save(tmp_path)
+    monkeypatch.setattr(f"amodal.result.result.{step}", lambda *_: 1 / 0)
+    with pytest.warns(RuntimeWarning, match="ZeroDivisionError"):
+        ball((1, 0, 0)).save(tmp_path, overwrite=True)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert "ZeroDivisionError" in report["notes"][-1]
+    assert set(report["files"]) == {path.name for path in tmp_path.iterdir()}
+    assert ("preview.png" in report["files"]) == (step == "propose")
+    assert amodal.load(tmp_path).best.vertices[:, 0].min() > 0.4
 
 
 def test_a_new_folder_has_ordinary_permissions(ball, tmp_path):

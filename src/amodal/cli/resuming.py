@@ -10,7 +10,8 @@ import numpy as np
 
 import amodal
 from amodal.completion.settings import Settings
-from amodal.result.destination import REPORT, Destination, checksum
+from amodal.result.destination import PREVIEW, REPORT, Destination, checksum
+from amodal.result.staging import recover
 from amodal.scan import Scan
 
 
@@ -35,7 +36,11 @@ def fingerprint(scan: Scan, settings: Settings) -> str:
 def finished(to: Destination) -> str | None:
     """The fingerprint of the result there, if it has these very files, each as it was written."""
     try:
+        recover(to.folder)
         report = json.loads((to.folder / REPORT).read_bytes())
+        # A run that had to leave out a sample or its preview would do so again.
+        meshes, previewed = to.meshes[: 1 + report["samples"]], PREVIEW in report["files"]
+        to = replace(to, meshes=meshes, previewed=previewed)
         if report["files"] == list(to.names) and report["sha256"] == to.checksums(to.folder):
             return report["fingerprint"]
     except (OSError, ValueError, KeyError, TypeError):

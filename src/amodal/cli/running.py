@@ -76,5 +76,5 @@ def finish(job: Job, pending: Pending[Result], output: Output) -> None:
         result.save(output.path, output.overwrite, format=output.format)
     say(*describe_scan(job.scan.findings), *describe_job(job), *describe_result(result.report))
     say(row("Saved", str(to.folder / to.meshes[0])))
-    if to.whole:
+    if to.whole and (to.folder / PREVIEW).exists():
         say(row("Picture", str(to.folder / PREVIEW)))

@@ -13,6 +13,7 @@ from amodal.errors import InputError
 from amodal.result.editing import decimate, keep_vertices
 from amodal.result.estimate import Estimate, Mesh
 from amodal.result.memory import release_memory
+from amodal.result.omitted import Omitted
 from amodal.result.record import Record, Run
 from amodal.result.result import Result
 from amodal.scan import Levelled, Scan, Source, level
@@ -31,6 +32,7 @@ SMALL_TOLERANCE = 1 / 20  # of a small scan's diagonal
 @dataclass(frozen=True)
 class Job:
     scan: Levelled
+    omitted: Omitted
     source: Source
     settings: Settings
     method: Literal["cgca", "gpis"]
@@ -53,7 +55,8 @@ class Job:
         method, reason = _choose_method(settings, diagonal)
         tolerance = float(settings.tolerance or default)
         floor = _floor(scan, levelled, settings) if settings.watertight else None
-        return cls(levelled, scan.source, settings, method, reason, tolerance, floor)
+        omitted = Omitted.of(scan, levelled, tolerance, is_part=settings.region is not None)
+        return cls(levelled, omitted, scan.source, settings, method, reason, tolerance, floor)
 
     def cost(self) -> tuple[float, float]:
         """Rough seconds and bytes. Refuses a scan that is too large."""
@@ -79,11 +82,11 @@ class Job:
         self.cost()
         estimate = self._estimate(progress, workers, model or self.settings.load_model())
         release_memory(estimate.volume)
-        meshes = (estimate.best, *estimate.samples)
-        best, *samples = (self._trim(mesh, estimate) for mesh in meshes)
-        estimate = replace(estimate, best=best, samples=tuple(samples))
-        run = self._describe(time.perf_counter() - started)
-        return Result(Record(self.scan, estimate, run, self.source.crs), self.source.paths)
+        estimate, untrimmed = self._trimmed(estimate)
+        run, source = self._describe(time.perf_counter() - started), self.source
+        return Result(
+            Record(self.scan, estimate, run, source.crs, source.paths, self.omitted, untrimmed)
+        )
 
     def _estimate(self, progress: Progress, workers: Workers, model: "Model | None") -> Estimate:
         settings = self.settings
@@ -103,21 +106,43 @@ class Job:
         learned = cgca.estimate(self.scan, **shared, progress=progress, workers=workers)
         return with_detail(carved(learned, self.scan), self.scan, self.tolerance)
 
-    def _trim(self, mesh: Mesh, estimate: Estimate) -> Mesh:
-        """The mesh as asked for: within the region, confident enough, closed and light enough."""
-        settings = self.settings
-        self._require_faces(mesh, f"{self.method} found no surface; is the scan too sparse?")
-        if (box := parse_region(settings.region)) is not None:
+    def _trimmed(self, estimate: Estimate) -> tuple[Estimate, tuple[Mesh, ...]]:
+        """With its meshes as asked for; and as they were, if that differs, for queries."""
+        wholes, meshes, steps, notes = [], [], [], estimate.notes
+        for number, mesh in enumerate((estimate.best, *estimate.samples)):
+            try:
+                whole = self._in_region(mesh)
+                meshes.append(self._trim(whole, estimate))
+            except InputError as error:
+                if number == 0:
+                    raise InputError(f"{self.source.name}: {error}") from None
+                notes += (f"One sample was left out: {error}.",)
+            else:
+                wholes.append(whole)
+                steps += estimate.steps[number : number + 1]
+        changed = any(mesh is not whole for mesh, whole in zip(meshes, wholes, strict=True))
+        best, samples = meshes[0], tuple(meshes[1:])
+        estimate = replace(estimate, best=best, samples=samples, steps=tuple(steps), notes=notes)
+        return estimate, tuple(wholes) if changed else ()
+
+    def _in_region(self, mesh: Mesh) -> Mesh:
+        _require_faces(mesh, f"{self.method} found no surface; is the scan too sparse?")
+        if (box := parse_region(self.settings.region)) is not None:
             mesh = keep_vertices(mesh, within(self.scan.frame.to_scan(mesh.vertices), box))
-            self._require_faces(mesh, "no surface lies within the region; make it larger")
+            _require_faces(mesh, "no surface lies within the region; make it larger")
+        return mesh
+
+    def _trim(self, mesh: Mesh, estimate: Estimate) -> Mesh:
+        """The mesh as asked for: confident enough, closed and light enough."""
+        settings = self.settings
         if settings.min_confidence:
             mesh = keep_vertices(mesh, mesh.confidence >= settings.min_confidence)
-            self._require_faces(mesh, f"no surface has a confidence of {settings.min_confidence}")
+            _require_faces(mesh, f"no surface has a confidence of {settings.min_confidence}")
         if settings.watertight:
             return self._closed(mesh, estimate)
         if settings.max_faces:
             mesh = decimate(mesh, settings.max_faces)
-            self._require_faces(mesh, f"{settings.max_faces} faces are too few for this surface")
+            _require_faces(mesh, f"{settings.max_faces} faces are too few for this surface")
         return mesh
 
     def _closed(self, mesh: Mesh, estimate: Estimate) -> Mesh:
@@ -125,12 +150,12 @@ class Job:
 
         if self.floor is not None:
             mesh = without_floor(mesh, self.floor)
-            self._require_faces(mesh, "there is only floor to close; put the region on an object")
+            _require_faces(mesh, "there is only floor to close; put the region on an object")
         mesh = close(mesh, estimate, self._beyond)
-        self._require_faces(mesh, "nothing within the region is thick enough to close")
+        _require_faces(mesh, "nothing within the region is thick enough to close")
         if most := self.settings.max_faces:
             mesh = decimate_closed(mesh, most, estimate.cell)
-            self._require_faces(mesh, f"{most} faces are too few for this surface")
+            _require_faces(mesh, f"{most} faces are too few for this surface")
         return mesh
 
     def _beyond(self, places: np.ndarray) -> np.ndarray:
@@ -141,10 +166,6 @@ class Job:
             return beyond
         own = frame.to_scan(places)
         return np.maximum(beyond, frame.scale * np.maximum(box[0] - own, own - box[1]).max(axis=1))
-
-    def _require_faces(self, mesh: Mesh, cause: str) -> None:
-        if not len(mesh.faces):
-            raise InputError(f"{self.source.name}: {cause}")
 
     def _describe(self, seconds: float) -> Run:
         settings, box = self.settings, parse_region(self.settings.region)
@@ -165,6 +186,11 @@ class Job:
             watertight=bool(settings.watertight),
             fingerprint=self.fingerprint,
         )
+
+
+def _require_faces(mesh: Mesh, cause: str) -> None:
+    if not len(mesh.faces):
+        raise InputError(cause)
 
 
 def _fit_field(options: dict[str, Any], scan: Levelled, progress: Progress) -> Estimate:

@@ -16,11 +16,14 @@ from safetensors import SafetensorError
 
 from amodal.errors import InputError
 from amodal.result.estimate import Estimate, Mesh, Volume
+from amodal.result.omitted import Omitted
 from amodal.result.record import Record, Run
 from amodal.scan import Findings, Frame, Levelled
 
-FORMAT_VERSION = 1
-MOST_BYTES = 8 * 2**30  # unpacked
+FORMAT_VERSION = 2
+# A file may unpack to this much, and to so many times its own size besides. Results shrink about
+# fivefold, since the low bytes of coordinates are noise, so only a forged file is refused.
+MOST_BYTES, MOST_RATIO = 8 * 2**30, 200
 PER_POINT = ("points", "colors", "normals", "sensors")
 PER_NODE = ("surface", "inside", "known")
 
@@ -36,6 +39,8 @@ class Header(BaseModel):
     samples: int
     notes: tuple[str, ...]
     steps: tuple[int, ...] = ()  # how many were kept of each mesh's chain
+    inputs: tuple[str, ...] = ()
+    untrimmed: int = 0
 
 
 def write_archive(path: Path, record: Record) -> None:
@@ -51,19 +56,25 @@ def write_archive(path: Path, record: Record) -> None:
         samples=len(estimate.samples),
         notes=estimate.notes,
         steps=tuple(len(growth) for growth in estimate.steps),
+        inputs=tuple(map(str, record.inputs)),
+        untrimmed=len(record.untrimmed),
     )
     arrays = {
         "header": np.frombuffer(json.dumps(header.model_dump()).encode(), np.uint8),
         "frame.rotation": scan.frame.rotation,
         "frame.origin": scan.frame.origin,
         **{f"scan.{name}": getattr(scan, name) for name in PER_POINT},
+        "omitted.points": record.omitted.points,
+        "omitted.sensors": record.omitted.sensors,
         **{f"volume.{name}": getattr(volume, name) for name in ("origin", *PER_NODE)},
     }
     rows = {}
-    for number, mesh in enumerate((estimate.best, *estimate.samples)):
-        rows[f"mesh.{number}.vertices"] = mesh.vertices.astype("<f4", copy=False)
-        rows[f"mesh.{number}.faces"] = mesh.faces.astype("<i4", copy=False)
-        arrays[f"mesh.{number}.confidence"] = mesh.confidence
+    meshes = {"mesh": (estimate.best, *estimate.samples), "untrimmed": record.untrimmed}
+    for kind, group in meshes.items():
+        for number, mesh in enumerate(group):
+            rows[f"{kind}.{number}.vertices"] = mesh.vertices.astype("<f4", copy=False)
+            rows[f"{kind}.{number}.faces"] = mesh.faces.astype("<i4", copy=False)
+            arrays[f"{kind}.{number}.confidence"] = mesh.confidence
     for number, growth in enumerate(estimate.steps):
         for step, centres in enumerate(growth):
             rows[f"mesh.{number}.step.{step}"] = centres.astype("<f4", copy=False)
@@ -96,18 +107,19 @@ def _write_tensors(path: Path, plain: dict[str, np.ndarray], rows: dict[str, np.
 def read_archive(path: Path) -> Record:
     try:
         packed = path.read_bytes()
-        if not 0 <= zstandard.frame_content_size(packed) <= MOST_BYTES:
-            raise ValueError(f"it does not unpack to at most {MOST_BYTES >> 30} GiB")
+        most = MOST_BYTES + MOST_RATIO * len(packed)
+        if not 0 <= zstandard.frame_content_size(packed) <= most:
+            raise ValueError(f"it does not unpack to at most {most >> 30} GiB")
         arrays = safetensors.numpy.load(zstandard.decompress(packed))
         header = json.loads(arrays["header"].tobytes())
-        if (version := header["format_version"]) == FORMAT_VERSION:
+        if (version := header["format_version"]) in range(1, FORMAT_VERSION + 1):
             return _record(Header.model_validate(header), arrays)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (zstandard.ZstdError, SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: is damaged, or is not a saved result ({error})") from None
     raise InputError(
-        f"{path}: has format version {version}, and this amodal reads version {FORMAT_VERSION}"
+        f"{path}: has format version {version}, and this amodal reads up to {FORMAT_VERSION}"
     )
 
 
@@ -124,7 +136,12 @@ def _record(header: Header, arrays: dict[str, np.ndarray]) -> Record:
         for number, count in enumerate(header.steps)
     )
     estimate = Estimate(best, tuple(samples), volume, header.cell, header.notes, steps)
-    return Record(scan, estimate, header.run, crs)
+    omitted = Omitted()
+    if header.format_version > 1:
+        omitted = Omitted(arrays["omitted.points"], arrays["omitted.sensors"])
+    untrimmed = tuple(_mesh(arrays, f"untrimmed.{number}") for number in range(header.untrimmed))
+    inputs = tuple(map(Path, header.inputs))
+    return Record(scan, estimate, header.run, crs, inputs, omitted, untrimmed)
 
 
 def _mesh(arrays: dict[str, np.ndarray], name: str) -> Mesh:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from amodal.errors import InputError
 from amodal.options import FORMATS, Format, check_choice
-from amodal.result.staging import check_writable
+from amodal.result.staging import check_writable, recover
 
 REPORT, PREVIEW, ARCHIVE = "report.json", "preview.png", "result.amodal"
 MESH_NAME = re.compile(rf"(completed|sample_\d+)\.({'|'.join(FORMATS)})")
@@ -34,6 +34,7 @@ class Destination:
     meshes: tuple[str, ...]
     format: str
     whole: bool
+    previewed: bool = True
 
     @classmethod
     def of(cls, path: str | os.PathLike[str], samples: int, format: Format | None) -> "Destination":
@@ -59,7 +60,8 @@ class Destination:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return (*self.meshes, PREVIEW, ARCHIVE, REPORT) if self.whole else self.meshes
+        others = (PREVIEW, ARCHIVE, REPORT) if self.previewed else (ARCHIVE, REPORT)
+        return (*self.meshes, *others) if self.whole else self.meshes
 
     def checksums(self, folder: Path) -> dict[str, str]:
         """Of these files as they are in a folder, but for the report, which lists them."""
@@ -68,9 +70,10 @@ class Destination:
     def check(self, overwrite: bool, inputs: Iterable[Path]) -> list[Path]:
         """The existing files that saving would replace. Raises `InputError` if it may not."""
         check_writable(self.folder)
+        recover(self.folder)
         paths = (self.folder / name for name in sorted({*self.names, *self._earlier_meshes()}))
         replaced = [path for path in paths if os.path.lexists(path)]
-        sources = [source for source in inputs if source.exists()]
+        sources = [source for source in inputs if os.path.exists(source)]  # noqa: PTH110
         for path in replaced:
             if path.exists() and any(path.samefile(source) for source in sources):
                 raise InputError(f"{path}: is an input, and is never overwritten; save elsewhere")

@@ -1,9 +1,11 @@
 """Everything that a result is made of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
-from amodal.result.estimate import Estimate
+from amodal.result.estimate import Estimate, Mesh
+from amodal.result.omitted import Omitted
 from amodal.scan import Levelled
 
 
@@ -33,3 +35,11 @@ class Record:
     estimate: Estimate
     run: Run
     crs: tuple[tuple[int, bytes], ...] = ()
+    inputs: tuple[Path, ...] = ()  # the files that were read, which are never overwritten
+    omitted: Omitted = field(default_factory=Omitted)
+    untrimmed: tuple[Mesh, ...] = ()  # the estimate's meshes, if options have since changed them
+
+    @property
+    def completions(self) -> tuple[Mesh, ...]:
+        """The best guess and the samples as the method made them, for queries to answer from."""
+        return self.untrimmed or (self.estimate.best, *self.estimate.samples)

@@ -3,12 +3,15 @@
 import json
 import os
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from copy import copy
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +28,7 @@ from amodal.result.estimate import Mesh
 from amodal.result.preview import draw_preview
 from amodal.result.record import Record
 from amodal.result.report import make_report
-from amodal.result.staging import staged
+from amodal.result.staging import recover, staged
 from amodal.result.states import Space
 from amodal.result.support import Support
 from amodal.result.surface import Surface
@@ -41,6 +44,8 @@ if TYPE_CHECKING:
 MOST_VIEWS = 1000
 MANY_FACES = 4_000_000  # from which drawing and writing at once would take too much memory
 
+Extra = TypeVar("Extra")
+
 
 class Result:
     """A scan's completions, and what is known about the space around them.
@@ -48,9 +53,8 @@ class Result:
     Surfaces, query points and lengths are all in the scan's own frame and units.
     """
 
-    def __init__(self, record: Record, inputs: tuple[Path, ...] = ()) -> None:
+    def __init__(self, record: Record) -> None:
         self.record = record
-        self._inputs = inputs  # never overwritten
 
     def __repr__(self) -> str:
         estimate = self.record.estimate
@@ -80,7 +84,9 @@ class Result:
     @cached_property
     def report(self) -> dict[str, Any]:
         """What was found, assumed and done: report.json without its lists of files."""
-        return make_report(self.record, self.best.observed, self.next_views())
+        views, notes = _optional(self.next_views, "No next views could be proposed")
+        report = make_report(self.record, self.best.observed, views or [])
+        return report | {"notes": report["notes"] + notes}
 
     def probability(self, points: ArrayLike) -> np.ndarray:
         """For (..., 3) points, the chance that a true surface lies within `tolerance` of each."""
@@ -171,15 +177,20 @@ class Result:
         placement = Placement.of(self.record.scan, self.record.crs)
         placement.check(to.format, Path(path))
         write = WRITERS[to.format]
-        with staged(to.folder, to.check(overwrite, self._inputs)) as folder:
+        # The scan's name may be relative, and so still right after its folder has moved.
+        inputs = (*self.record.inputs, *map(Path, self.record.scan.findings.name.split(" + ")))
+        with staged(to.folder, to.check(overwrite, inputs)) as folder:
             # A building's surfaces take gigabytes, so what is made just for a file is not kept.
             write(folder / to.meshes[0], copy(self.best), placement)
             if not to.whole:
                 return
 
-            def draw_and_archive() -> None:  # about half of the work
-                self.preview().save(folder / PREVIEW, compress_level=2)
+            def draw_and_archive() -> tuple[str, ...]:  # about half of the work
+                picture, notes = _optional(self.preview, "The preview could not be drawn")
+                if picture is not None:
+                    picture.save(folder / PREVIEW, compress_level=2)
                 write_archive(folder / ARCHIVE, self.record)
+                return notes
 
             with ThreadPoolExecutor(1) as pool:
                 other_half = pool.submit(draw_and_archive)
@@ -189,8 +200,9 @@ class Result:
                 samples = iter(vars(self).get("samples") or map(self._restore, meshes))
                 for name in to.meshes[1:]:
                     write(folder / name, next(samples), placement)
-                report = {**self.report, "files": to.names}
-                other_half.result()
+                report = self.report | {"notes": self.report["notes"] + other_half.result()}
+            to = replace(to, previewed=(folder / PREVIEW).exists())
+            report["files"] = to.names
             if self.record.run.fingerprint:  # so that a batch can tell that all is still here
                 report["sha256"] = to.checksums(folder)
             (folder / REPORT).write_text(json.dumps(report, indent=2) + "\n")
@@ -207,10 +219,8 @@ class Result:
 
     @cached_property
     def _triangles(self) -> list[Triangles]:
-        estimate = self.record.estimate
-        return in_parallel(
-            partial(Triangles, cell=estimate.cell), (estimate.best, *estimate.samples)
-        )
+        cell = self.record.estimate.cell
+        return in_parallel(partial(Triangles, cell=cell), self.record.completions)
 
     def _restore(self, mesh: Mesh) -> Surface:
         vertices: Any = partial(self.record.scan.frame.to_scan, mesh.vertices)
@@ -230,9 +240,23 @@ class Result:
         return answers.reshape(answers.shape[:-1] + given.shape[:-1])
 
 
+def _optional(make: Callable[[], Extra], failure: str) -> tuple[Extra | None, tuple[str, ...]]:
+    """Something that is not worth losing a run for, or else None and a note."""
+    try:
+        return make(), ()
+    except OSError:  # the disk's trouble, which the rest would meet too
+        raise
+    except Exception as error:
+        warnings.warn(note := f"{failure}: {error!r}", RuntimeWarning, stacklevel=2)
+        return None, (note,)
+
+
 def load(path: str | os.PathLike[str]) -> Result:
     """Reopen a saved result, from its folder or from the result.amodal file in it."""
     path = Path(path).expanduser()
+    if path.is_dir():
+        with suppress(OSError):  # in a folder that is read-only, the archive is whole all the same
+            recover(path)
     if path.is_dir() and not os.path.lexists(path / ARCHIVE):
         raise InputError(f"{path}: is not a result, as it holds no {ARCHIVE}")
     return Result(read_archive(path / ARCHIVE if path.is_dir() else path))

@@ -1,6 +1,6 @@
 """Views in the scan's own frame, from a search of free space or from the user's candidates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -43,7 +43,8 @@ def propose(
     candidates: np.ndarray | None,
 ) -> list[View]:
     rng, frame = np.random.default_rng(0), record.scan.frame
-    hidden = Hidden.of(record.estimate, support, rng)
+    best, *samples = record.completions
+    hidden = Hidden.of(replace(record.estimate, best=best, samples=tuple(samples)), support, rng)
     if candidates is None:
         rows, places = None, standpoints(record, space, camera)
         choices = Chooser(hidden, camera, places).by_search(rng)

@@ -17,7 +17,7 @@ ORBIT_RADIUS = 1.5  # diagonals from an object's centre
 
 def standpoints(record: Record, space: Space, camera: Camera) -> np.ndarray:
     """(n, 3) places in free space or, about an object too small to have any, a ring of them."""
-    vertices, found = record.estimate.best.vertices, record.scan.findings
+    vertices, found = record.completions[0].vertices, record.scan.findings
     floor = float(np.quantile(vertices[:, 2], 0.01)) if found.floor is None else found.floor
     places = _reachable(record, space, floor, camera)
     if not len(places) and max(found.extent) < LARGEST_OBJECT:
