@@ -156,6 +156,11 @@ def test_units_in_a_comment(saved):
     assert read(saved("a.obj", "# File units = centimeters\n" + OBJ)).source.units == 0.01
 
 
+def test_mayas_remark_on_units(saved):
+    remark = "# This file uses millimeters as units for non-parametric coordinates.\n"
+    assert read(saved("a.obj", remark + OBJ)).source.units == 0.001
+
+
 def test_map_coordinates_keep_their_millimetres(saved):
     table = lines((POINTS + UTM).round(3))
     files = {"a.xyz": table, "a.obj": "v " + "v ".join(table.splitlines(True)), "a.laz": las(True)}
@@ -217,6 +222,45 @@ def test_e57_scans_are_moved_by_their_poses(tmp_path, saved, monkeypatch):
         read(path)
 
 
+def test_e57_fields_are_read_by_name_and_as_scaled(tmp_path):
+    pye57 = pytest.importorskip("pye57")
+    e57, path = pye57.libe57, tmp_path / "a.e57"
+    bands = [f"color{band}" for band in ("Red", "Green", "Blue")]
+    names = ["cartesianX", "cartesianY", "cartesianZ", *bands]
+    columns = np.column_stack([POINTS, 1 + COLORS / 255]).T.copy()
+    with pye57.E57(str(path), "w") as file:
+        image = file.image_file
+
+        def structure(**children):
+            node = e57.StructureNode(image)
+            for name, child in children.items():
+                node.set(name, e57.FloatNode(image, child) if isinstance(child, float) else child)
+            return node
+
+        ends = {"Minimum": 100, "Maximum": 200}
+        ranges = {
+            band + end: e57.ScaledIntegerNode(image, raw, 0, 200, 0.01, 0.0)
+            for band in bands
+            for end, raw in ends.items()
+        }
+        prototype, codecs = structure(**dict.fromkeys(names, 0.0)), e57.VectorNode(image, True)
+        points = e57.CompressedVectorNode(image, prototype, codecs)
+        pose = structure(
+            rotation=structure(x=0.0, y=0.0, z=1.0, w=0.0),
+            translation=structure(z=3.0, y=2.0, x=1.0),
+        )
+        file.data3d.append(structure(pose=pose, colorLimits=structure(**ranges), points=points))
+        buffers = e57.VectorSourceDestBuffer()
+        for name, values in zip(names, columns, strict=True):
+            buffers.append(e57.SourceDestBuffer(image, name, values, 60, True, True))
+        writer = points.writer(buffers)
+        writer.write(60)
+        writer.close()
+    scan = read(path)
+    np.testing.assert_allclose(scan.points, POINTS * (-1, -1, 1) + (1, 2, 3), atol=1e-9)
+    np.testing.assert_array_equal(scan.colors, COLORS)
+
+
 def test_textures_give_vertex_colours(saved, tmp_path):
     Image.fromarray(np.array([[[255, 0, 0]], [[0, 0, 255]]], np.uint8)).save(
         tmp_path / "my wood.png"
@@ -232,6 +276,69 @@ def test_textures_give_vertex_colours(saved, tmp_path):
     (tmp_path / "inner").mkdir()
     outside = read(saved("inner/a.obj", "mtllib ../a.mtl\n" + body))
     assert outside.colors is None and "texture was not read" in outside.source.notes[0]
+
+
+TWO_FACES = np.array([*SQUARE[:3], *np.add(SQUARE[:4], 2)])
+RED_AND_BLUE = [[255, 0, 0]] * 3 + [[0, 0, 255]] * 4
+
+
+def ply_faces(kind, properties, rows, comment=""):
+    """A triangle and a quad. `rows` are a struct layout and the values that follow the corners."""
+    rest = f"element face 2\nproperty list uchar int vertex_indices\n{properties}{comment}"
+    faces = [(3, 0, 1, 2, *rows[0][1:]), (4, 3, 4, 5, 6, *rows[1][1:])]
+    if kind == "ascii":
+        return ply_header(kind, 7, rest=rest) + (lines(TWO_FACES) + lines(faces)).encode()
+    body = (struct.pack(f"<B{f[0]}i{row[0]}", *f) for f, row in zip(faces, rows, strict=True))
+    return ply_header(kind, 7, rest=rest) + TWO_FACES.astype("<f4").tobytes() + b"".join(body)
+
+
+@pytest.mark.parametrize("kind", ["ascii", "binary_little_endian"])
+def test_ply_face_colours_and_textures(saved, tmp_path, kind):
+    bands = "".join(f"property uchar {band}\n" for band in ("red", "green", "blue"))
+    plain = ply_faces(kind, bands, [("3B", 255, 0, 0), ("3B", 0, 0, 255)])
+    assert read(saved("a.ply", plain)).colors.tolist() == RED_AND_BLUE
+    textured = ply_faces(
+        kind,
+        "property list uchar float texcoord\nproperty int texnumber\n",
+        [("B6fi", 6, *[0.5, 0.9] * 3, 0), ("B8fi", 8, *[0.5, 0.1] * 4, 1)],
+        "comment TextureFile a 0.png\ncomment TextureFile a 1.png\n",
+    )
+    bare = read(saved("a.ply", textured))
+    assert bare.colors is None and "a 0.png" in bare.source.notes[0]
+    Image.fromarray(np.array([[[255, 0, 0]], [[0, 9, 0]]], np.uint8)).save(tmp_path / "a 0.png")
+    Image.fromarray(np.array([[[0, 9, 0]], [[0, 0, 255]]], np.uint8)).save(tmp_path / "a 1.png")
+    assert read(tmp_path / "a.ply").colors.tolist() == RED_AND_BLUE
+
+
+def test_ply_texture_coordinates_at_vertices(saved, tmp_path):
+    Image.fromarray(np.array([[[255, 0, 0], [0, 0, 255]]], np.uint8)).save(tmp_path / "a.png")
+    rest = "property float s\nproperty float t\ncomment TextureFile a.png\n"
+    rest += "element face 2\nproperty list uchar int vertex_indices\n"
+    table = np.column_stack([TWO_FACES, [0.2] * 3 + [0.8] * 4, np.zeros(7)])
+    body = lines(table) + "3 0 1 2\n4 3 4 5 6\n"
+    scan = read(saved("a.ply", ply_header("ascii", 7, rest=rest) + body.encode()))
+    assert scan.colors.tolist() == RED_AND_BLUE
+
+
+def test_ply_vertices_with_lists_among_their_properties(saved):
+    rest = "property list uchar uint views\n" + "".join(f"property uchar {c}\n" for c in "rgb")
+    body = b"".join(
+        struct.pack(f"<3fB{row % 3}I3B", *POINTS[row], row % 3, *range(row % 3), *COLORS[row])
+        for row in range(60)
+    )
+    scan = read(saved("a.ply", ply_header("binary_little_endian", 60, rest=rest) + body))
+    np.testing.assert_allclose(scan.points, POINTS, atol=1e-7)
+    np.testing.assert_array_equal(scan.colors, COLORS)
+
+
+def test_plain_colours_of_obj_materials_and_off_faces(saved):
+    saved("a.mtl", "newmtl red\nKd 1 0 0\n")
+    saved("b.mtl", "newmtl blue\nKd 0 0 1 # a remark\nmap_Kd absent.png\n")
+    faces = "vt 0 0\nusemtl red\nf 1 2 3\nusemtl blue\nf 4/1 5/1 6/1 7/1\n"
+    obj = "mtllib a.mtl b.mtl\n" + lines(["v", *row] for row in TWO_FACES) + faces
+    off = "OFF\n7 2 0\n" + lines(TWO_FACES) + "3 0 1 2 255 0 0\n4 3 4 5 6 0 0 255\n"
+    assert read(saved("a.obj", obj)).colors.tolist() == RED_AND_BLUE
+    assert read(saved("a.off", off)).colors.tolist() == RED_AND_BLUE
 
 
 def test_a_huge_cloud_is_thinned_while_it_is_read(saved, monkeypatch):

@@ -1,4 +1,5 @@
 import csv
+import re
 
 import numpy as np
 
@@ -22,7 +23,8 @@ def test_every_format_sample_gives_its_count_and_bounds(data):
 def test_every_real_scan_with_a_floor_gives_its_up(data):
     for row in manifest(data / "scans"):
         scan = read(data / "scans" / row["file"])
-        assert len(scan.points) == int(row["points"]), row["file"]
+        flying = re.findall(r"([\d,]+) flying pixels", " ".join(scan.source.notes)) or ["0"]
+        assert len(scan.points) + int(flying[0].replace(",", "")) == int(row["points"]), row["file"]
         found, truth = level(scan).findings, np.array(row["up_vector"].split(), float)
         if row["file"].startswith("bunny"):
             assert found.up_from == "convention"

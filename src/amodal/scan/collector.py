@@ -1,5 +1,6 @@
 """Gather a cloud chunk by chunk in bounded memory."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ class Collector:
     """Keeps finite points. Once too many are held, it keeps only the region's, and thins them."""
 
     def __init__(self, region: np.ndarray | None = None) -> None:
+        self.removed: Counter[str] = Counter()  # artefacts that a reader left out, by kind
         self._region = region
         self._chunks: list[Chunk] = []
         self._non_finite = self._taken = self._held = 0
@@ -41,8 +43,12 @@ class Collector:
             self._shrink()
 
     def scan(self, source: Source) -> Scan:
-        if not self._chunks:
-            raise InputError("there are no points")
+        removed = [
+            f"{count:,} {kind} were removed" for kind, count in self.removed.items() if count
+        ]
+        if not self._chunks or (removed and not self._taken):
+            raise InputError("; ".join(["there are no points", *removed]))
+        source = source.noting(*(f"{note}." for note in removed))
         if self._overflowed:
             self._shrink()
             if not self._held:

@@ -6,31 +6,47 @@ from collections.abc import Mapping
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from amodal.errors import InputError
 from amodal.scan.collector import Collector
-from amodal.scan.formats import arrays, objects
 from amodal.scan.options import Region, Vector, parse_numbers, parse_region, to_numpy
 from amodal.scan.scan import Scan, Source
 
-READERS = {
-    **{f".{name}": name for name in ("ply", "pcd", "las", "e57", "obj", "off", "stl", "glb")},
-    **dict.fromkeys((".xyz", ".xyzn", ".xyzrgb", ".csv", ".tsv", ".txt", ".asc", ".pts"), "text"),
-    **dict.fromkeys((".png", ".tif", ".tiff"), "depth"),
-    ".laz": "las",
-    ".npy": "arrays",
-    ".npz": "arrays",
+# Each module of `formats` has a `read(path, collector)`. Where several share a suffix, all but the
+# last also have a `recognises(path, start)`, and the first that does reads the file.
+FORMATS = {
+    "ply": ".ply",
+    "pcd": ".pcd",
+    "las": ".las .laz",
+    "e57": ".e57",
+    "ptx": ".ptx",
+    "splat": ".splat",
+    "colmap": ".txt .bin",
+    "kitti": ".bin",
+    "text": ".xyz .xyzn .xyzrgb .csv .tsv .txt .asc .pts",
+    "obj": ".obj",
+    "off": ".off",
+    "stl": ".stl",
+    "gltf": ".glb .gltf",
+    "arrays": ".npy .npz",
+    "depth": ".png .tif .tiff",
 }
+READERS = {
+    suffix: [name for name, suffixes in FORMATS.items() if suffix in suffixes.split()]
+    for suffix in " ".join(FORMATS.values()).split()
+}
+HEADERLESS = ("splat", "kitti", "colmap")  # these may begin with a short signature by chance
 # How files begin, to tell their owner what they really are: the name, and the reader for it.
 SIGNATURES = {
     (b"ply\n", b"ply\r"): ("a PLY file; rename it to .ply", "ply"),
     (b"# .PCD",): ("a PCD file; rename it to .pcd", "pcd"),
     (b"LASF",): ("a LAS or LAZ file; rename it to .las or .laz", "las"),
     (b"ASTM-E57",): ("an E57 file; rename it to .e57", "e57"),
-    (b"glTF",): ("a GLB file; rename it to .glb", "glb"),
+    (b"glTF",): ("a GLB file; rename it to .glb", "gltf"),
     (b"OFF\n", b"OFF\r"): ("an OFF file; rename it to .off", "off"),
     (b"\x93NUMPY",): ("an NPY file; rename it to .npy", "arrays"),
     (b"PK\x03\x04",): ("a zip archive; unpack it, or name it .npz if NumPy wrote it", "arrays"),
@@ -62,7 +78,7 @@ def read(
     position = None if sensor is None else parse_numbers(sensor, 3, "sensor must be X,Y,Z")
     try:
         with np.errstate(all="ignore"):  # non-finite values are dropped and counted instead
-            scan = _read(path, collector, intrinsics, depth_scale)
+            scan = _without_bridges(_read(path, collector, intrinsics, depth_scale))
     except OSError as error:
         raise InputError(f"{path}: {(error.strerror or str(error)).lower()}") from None
     except (InputError, csv.Error) as error:
@@ -76,7 +92,7 @@ def _read(path: Path, collector: Collector, intrinsics: Any, depth_scale: float 
     name = "depth" if path.is_dir() else _reader_name(path)
     if intrinsics is not None and path.suffix.lower() == ".npy":
         name = "depth"
-    reader = import_module(f"amodal.scan.formats.{name}")
+    reader = _module(name)
     if name != "depth":
         return reader.read(path, collector)
     if path.is_dir():
@@ -84,28 +100,47 @@ def _read(path: Path, collector: Collector, intrinsics: Any, depth_scale: float 
     return reader.read_image(path, intrinsics, depth_scale)
 
 
+def _module(name: str) -> ModuleType:
+    return import_module(f"amodal.scan.formats.{name}")
+
+
 def _reader_name(path: Path) -> str:
     if not path.stat().st_size:
         raise InputError("the file is empty")
     with path.open("rb") as file:
         start = file.read(512)
-    name = READERS.get(path.suffix.lower())
+    *particular, usual = READERS.get(path.suffix.lower(), [""])
+    name = next((name for name in particular if _module(name).recognises(path, start)), usual)
     for signatures, (truth, reader) in SIGNATURES.items():
-        if start.startswith(signatures) and reader != name:
+        if name in HEADERLESS and len(signatures[0]) < 4:
+            continue
+        if start.startswith(signatures) and not (name and reader == name):
             raise InputError(f"despite its name, it is {truth}" if name else f"it is {truth}")
-    if name is None:
+    if not name:
         raise InputError(f"its format is not one of {', '.join(sorted(READERS))}")
-    if name in ("text", "obj", "off") and b"\0" in start:
+    if name in ("text", "ptx", "obj", "off") and b"\0" in start:
         raise InputError("it is binary data or UTF-16, where UTF-8 text is expected")
     return name
 
 
 def as_scan(anything: Any) -> Scan:
     """A scan from a path, an array, a tensor, a mapping of them, or a trimesh or Open3D object."""
-    if isinstance(anything, Scan):
-        return anything
     if isinstance(anything, str | os.PathLike):
         return read(anything)
+    return _without_bridges(anything if isinstance(anything, Scan) else _from_memory(anything))
+
+
+def _without_bridges(scan: Scan) -> Scan:
+    if scan.faces is None:
+        return scan
+    from amodal.scan.bridges import remove_bridges  # it needs numba, which is slow to import
+
+    return remove_bridges(scan)
+
+
+def _from_memory(anything: Any) -> Scan:
+    from amodal.scan.formats import arrays, objects
+
     if isinstance(anything, Mapping):
         return arrays.from_mapping(anything, Collector(), Source())
     packages = {kind.__module__.partition(".")[0] for kind in type(anything).__mro__}

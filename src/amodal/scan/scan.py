@@ -142,9 +142,11 @@ def _rows(given: Any, name: str, count: int | None, widths: tuple[int, ...] = (3
 
 
 def _colors(given: Any, count: int) -> np.ndarray | None:
-    if given is None:
-        return None
-    values = _rows(given, "colors", count, widths=(3, 4))[:, :3]
+    return None if given is None else color_bytes(_rows(given, "colors", count, (3, 4))[:, :3])
+
+
+def color_bytes(values: np.ndarray) -> np.ndarray:
+    """From 0..1 floats, 8-bit or 16-bit values."""
     if values.dtype != np.uint8:
         fractions = values.dtype.kind == "f"
         values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
@@ -185,6 +187,10 @@ def _faces(given: Any, count: int) -> np.ndarray | None:
     if given is None:
         return None
     faces = _rows(given, "faces", None).astype(np.int64)
-    if len(wrong := faces[(faces < 0) | (faces >= count)]):
-        raise InputError(f"a face uses vertex {wrong[0]}, but they run from 0 to {count - 1}")
+    check_corners(faces, count)
     return faces
+
+
+def check_corners(corners: np.ndarray, count: int) -> None:
+    if len(wrong := corners[(corners < 0) | (corners >= count)]):
+        raise InputError(f"a face uses vertex {wrong[0]}, but they run from 0 to {count - 1}")

@@ -11,7 +11,7 @@ import numpy as np
 from amodal.errors import InputError
 from amodal.scan import limits
 from amodal.scan.collector import Collector
-from amodal.scan.formats import columns
+from amodal.scan.formats import columns, organised
 from amodal.scan.formats.guard import library_errors
 from amodal.scan.options import to_numpy
 from amodal.scan.scan import Scan, Source
@@ -48,6 +48,7 @@ def load_npy(path: Path) -> np.ndarray:
 
 
 def from_array(array: np.ndarray, collector: Collector, source: Source) -> Scan:
+    pixels = array.shape if array.dtype.names else array.shape[:-1]
     if names := array.dtype.names:
         array = array.reshape(-1)
         table = [array[name] for name in names]
@@ -60,6 +61,8 @@ def from_array(array: np.ndarray, collector: Collector, source: Source) -> Scan:
         raise InputError(f"points must be numbers, not {array.dtype}")
     if not names:
         layout = columns.by_value(array)
+    if len(pixels) == 2 and organised.is_image(*pixels):
+        return organised.collect(layout.take(table), pixels[0], collector, source)
     for start in range(0, len(array), limits.CHUNK_POINTS):
         collector.add(*layout.take([part[start : start + limits.CHUNK_POINTS] for part in table]))
     return collector.scan(source)

@@ -93,9 +93,10 @@ def split_unit(name: str) -> tuple[str, float | None]:
 
 
 def declared_units(comments: str) -> float | None:
-    """Metres per unit, from a remark such as "units: mm" or "Unit = millimeters"."""
-    found = re.search(r"\bunits?[ \t:=]+(?:are |is )?(?:in (?=[a-z]))?([a-z]+)", comments.lower())
-    return _named_unit(found[1]) if found else None
+    """Metres per unit, from a remark such as "units: mm" or Maya's "centimeters as units"."""
+    forms = (r"\bunits?[ \t:=]+(?:are |is )?(?:in (?=[a-z]))?([a-z]+)", r"\b([a-z]+) as units\b")
+    words = (word for form in forms for word in re.findall(form, comments.lower()))
+    return next(filter(None, map(_named_unit, words)), None)
 
 
 def _named_unit(word: str) -> float | None:

@@ -10,8 +10,9 @@ from amodal.errors import InputError
 from amodal.scan import limits
 from amodal.scan.collector import Collector
 from amodal.scan.formats.guard import library_errors
+from amodal.scan.formats.transforms import transforms
 from amodal.scan.geometry import direction
-from amodal.scan.scan import Z_UP, Scan, Source
+from amodal.scan.scan import Z_UP, Scan, Source, color_bytes
 
 CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
@@ -29,7 +30,7 @@ def read(path: Path, collector: Collector) -> Scan:
     with library_errors("E57"), pye57.E57(str(path)) as file:
         headers = [file.get_header(index) for index in range(file.scan_count)]
         limits.check_points(sum(header.point_count for header in headers))
-        stations = {tuple(header.translation) for header in headers}
+        stations = {tuple(_pose(header)[1]) for header in headers}
         for header in headers:
             # A lone unstructured scan may be a merged cloud, whose pose is only a map offset.
             structured = "rowIndex" in header.point_fields or len(headers) > 1
@@ -45,7 +46,8 @@ def _read_scan(file: Any, header: Any, has_station: bool, collector: Collector) 
         raise InputError("one of its scans has neither cartesian nor spherical coordinates")
     groups = (SPHERICAL if spherical else CARTESIAN, COLORS, NORMALS, (STATES[spherical],))
     names = [name for group in groups if fields >= set(group) for name in group]
-    rotation, station = header.rotation_matrix, header.translation.astype(float)
+    rotation, station = _pose(header)
+    color_range = _color_range(header)
     for chunk in _chunks(file, header, names):
         points, colors, normals, state = (
             np.column_stack([chunk[name] for name in group]) if group[0] in chunk else None
@@ -56,8 +58,9 @@ def _read_scan(file: Any, header: Any, has_station: bool, collector: Collector) 
             points = points[:, :1] * direction(points[:, 1], points[:, 2])
         if state is not None:
             points[state[:, 0] != 0] = np.nan
-        if colors is not None and (top := _color_limit(header)):
-            colors = (colors * (255 / top)).round().clip(0, 255).astype(np.uint8)
+        if colors is not None and color_range is not None:
+            low, high = color_range
+            colors = color_bytes(np.clip((colors - low) / (high - low), 0, 1))
         seen = spherical or (has_station and (np.abs(points).max(axis=1) < NEAREST_RETURN).any())
         collector.add(
             points @ rotation.T + station,
@@ -89,7 +92,29 @@ def _chunks(file: Any, header: Any, names: list[str]) -> Iterator[dict[str, np.n
         raise InputError(f"a scan claims {count:,} points, but holds {done:,}")
 
 
-def _color_limit(header: Any) -> float:
-    if not header.node.isDefined("colorLimits"):
-        return 0.0
-    return float(header["colorLimits"]["colorRedMaximum"].value())
+def _pose(header: Any) -> tuple[np.ndarray, np.ndarray]:
+    """By name. pye57 takes the fields in the file's order, which the standard leaves free."""
+    turn = _numbers(header, [f"pose/rotation/{name}" for name in "xyzw"])
+    shift = _numbers(header, [f"pose/translation/{name}" for name in "xyz"])
+    (pose,) = transforms(
+        (0, 0, 0) if shift is None else shift, (0, 0, 0, 1) if turn is None else turn
+    )
+    return pose[:3, :3], pose[:3, 3]
+
+
+def _color_range(header: Any) -> np.ndarray | None:
+    """The (2, 3) values of black and white, if the scan states them."""
+    paths = [f"colorLimits/{name}{end}" for end in ("Minimum", "Maximum") for name in COLORS]
+    stated = _numbers(header, paths)
+    return stated.reshape(2, 3) if stated is not None and (stated[3:] > stated[:3]).all() else None
+
+
+def _numbers(header: Any, paths: list[str]) -> np.ndarray | None:
+    """Each may be a float, an integer or a scaled integer."""
+    if not all(map(header.node.isDefined, paths)):
+        return None
+    nodes = (header.node[path] for path in paths)
+    values = [
+        node.scaledValue() if hasattr(node, "scaledValue") else node.value() for node in nodes
+    ]
+    return np.array(values, float)

@@ -10,8 +10,8 @@ import numpy as np
 from amodal.errors import InputError
 from amodal.scan import limits
 from amodal.scan.collector import Collector
-from amodal.scan.formats import columns, images, polygons, rows
-from amodal.scan.scan import GREY, Y_UP, Scan, Source
+from amodal.scan.formats import columns, polygons, rows, textures
+from amodal.scan.scan import GREY, Y_UP, Scan, Source, color_bytes
 
 
 @dataclass
@@ -25,6 +25,12 @@ class _Statements:
     comments: list[str] = field(default_factory=list)
 
 
+@dataclass
+class _Material:
+    color: np.ndarray | None = None  # Kd
+    texture: str = ""  # map_Kd
+
+
 def read(path: Path, collector: Collector) -> Scan:
     limits.check_bytes(path.stat().st_size)
     found = _statements(path)
@@ -35,15 +41,14 @@ def read(path: Path, collector: Collector) -> Scan:
     colors = rows.parse_table(vertices, range(3, 6)) if colored else None
     corners, sizes = _corners(found.faces)
     source = Source(format="OBJ", units=columns.declared_units("\n".join(found.comments)), up=Y_UP)
-    faces = polygons.triangulate(corners[:, 0], sizes)
     if ((corners[:, 0] < 0) | (corners[:, 0] >= len(points))).any():
         raise InputError(f"a face uses a vertex that is not among its {len(points):,} 'v' lines")
-    if colors is None and found.lists["vt"] and found.materials:
-        try:
-            colors = _texture_colors(path, found, corners, sizes)
-        except (InputError, OSError) as error:
-            source = source.noting(f"The texture was not read: {error}")
-    return Scan(points, colors, _normals(found, corners), faces=faces, source=source)
+    painted = None
+    if colors is None and found.materials and found.faces:
+        painted, failures = _material_colors(path, found, corners, sizes)
+        source = source.noting(*map(textures.not_read, failures[:1]))
+    normals = _normals(found, corners)
+    return polygons.mesh(points, colors, normals, corners[:, 0], sizes, painted, source)
 
 
 def _statements(path: Path) -> _Statements:
@@ -106,45 +111,54 @@ def _normals(found: _Statements, corners: np.ndarray) -> np.ndarray | None:
     return np.column_stack(sums)
 
 
-def _texture_colors(
+def _material_colors(
     path: Path, found: _Statements, corners: np.ndarray, sizes: np.ndarray
-) -> np.ndarray | None:
-    """The texture's colour at each vertex."""
-    textures = dict(pair for name in found.libraries for pair in _textures(path, name))
-    if not textures:
-        return None
-    uv = np.nan_to_num(rows.parse_table(found.lists["vt"], range(2)), posinf=0, neginf=0)
+) -> tuple[np.ndarray | None, list[Exception]]:
+    """Each corner's colour, from a texture or else a plain colour; and what could not be read."""
+    materials: dict[str, _Material] = {}
+    failures: list[Exception] = []
+    for listed in found.libraries:  # one name with blanks in it, or several names
+        for library in re.split(r"(?<=\.mtl)\s+", listed):
+            try:
+                materials |= _library(textures.beside(path, library))
+            except (InputError, OSError) as error:
+                failures.append(error)
     starts, names = zip(*found.materials, strict=True)
-    runs = np.repeat(np.searchsorted(starts, np.arange(len(sizes)), side="right") - 1, sizes)
-    usable = (runs >= 0) & (corners[:, 1] >= 0) & (corners[:, 1] < len(uv))
-    colors = np.full((len(found.lists["v"]), 3), GREY)
-    for name in sorted(textures.keys() & set(names)):
-        image = images.read_color(textures[name])
-        vertices, places, _ = corners[usable & (np.array(names) == name)[runs]].T
-        u, v = np.where(uv[places] == 1, 1, uv[places] % 1).T
-        height, width = np.array(image.shape[:2]) - 1
-        colors[vertices] = image[
-            np.rint((1 - v) * height).astype(int), np.rint(u * width).astype(int)
-        ]
-    return colors
+    used, numbers = np.unique(names, return_inverse=True)
+    runs = np.searchsorted(starts, np.arange(len(sizes)), side="right")
+    numbers = np.append(-1, numbers)[runs].repeat(sizes)
+    uv = [line.strip() + " 0" for line in found.lists["vt"]]  # v may be left out
+    has_uv = (corners[:, 1] >= 0) & (corners[:, 1] < len(uv))
+    places = rows.parse_table(uv, range(2)) if uv else np.empty((0, 2))
+    colors, is_painted = np.full((len(corners), 3), GREY), False
+    for number, name in enumerate(used):
+        material, chosen = materials.get(name, _Material()), numbers == number
+        if material.texture and (mapped := chosen & has_uv).any():
+            try:
+                colors[mapped] = textures.colors_from_file(
+                    path, material.texture, places[corners[mapped, 1]]
+                )
+                chosen, is_painted = chosen & ~mapped, True
+            except (InputError, OSError) as error:
+                failures.append(error)
+        if material.color is not None:
+            colors[chosen], is_painted = material.color, True
+    return colors if is_painted else None, failures
 
 
-def _textures(path: Path, library: str) -> Iterator[tuple[str, Path]]:
-    material = ""
-    with rows.open_text(_beside(path, library)) as file:
+def _library(path: Path) -> dict[str, _Material]:
+    materials, material = {}, _Material()
+    with rows.open_text(path) as file:
         for line in file:
             match line.split(maxsplit=1):
                 case ["newmtl", name]:
-                    material = name.strip()
+                    material = materials[name.strip()] = _Material()
+                case ["Kd", numbers] if not numbers.startswith(("spectral", "xyz")):
+                    thrice = (
+                        " ".join(3 * numbers.partition("#")[0].split()) or line
+                    )  # one is a grey
+                    material.color = color_bytes(rows.parse_table([thrice], range(3)))
                 case ["map_Kd", name]:
                     has_options = name.startswith("-")
-                    yield material, _beside(path, name.split()[-1] if has_options else name.strip())
-
-
-def _beside(path: Path, name: str) -> Path:
-    """A file that the OBJ names. It may not lead out of the OBJ's folder."""
-    folder = path.parent.resolve()
-    named = (folder / name.replace("\\", "/").replace("\0", "")).resolve()
-    if not named.is_relative_to(folder) or not named.is_file():
-        raise InputError(f"{name[:100]!r} is not in the mesh's folder")
-    return named
+                    material.texture = name.split()[-1] if has_options else name.strip()
+    return materials

@@ -27,11 +27,17 @@ def read(path: Path, collector: Collector) -> Scan:
         tables = rows.text_rows(lines, vertices, width, "vertices")
         table = np.concatenate(list(chain([np.empty((0, width))], tables)))
         face_lines = rows.take_lines(lines, faces, "faces", 0, faces)
-    corners = polygons.flatten(polygons.face_corners(line.split()) for line in face_lines)
-    return Scan(
-        table[:, :3],
-        table[:, -3:] if keyword[1] else None,
-        table[:, 3:6] if keyword[2] else None,
-        faces=polygons.triangulate(*corners),
-        source=Source(format="OFF"),
+    corners, sizes = polygons.flatten(polygons.face_corners(line.split()) for line in face_lines)
+    colors, normals = table[:, -3:] if keyword[1] else None, table[:, 3:6] if keyword[2] else None
+    painted = None if keyword[1] else _face_colors(face_lines, sizes)
+    return polygons.mesh(
+        table[:, :3], colors, normals, corners, sizes, painted, Source(format="OFF")
     )
+
+
+def _face_colors(lines: list[str], sizes: np.ndarray) -> np.ndarray | None:
+    """One for each corner, if every face has a colour after its corners."""
+    rests = [line.split()[1 + size :] for line, size in zip(lines, sizes.tolist(), strict=True)]
+    if not rests or min(map(len, rests)) < 3:
+        return None
+    return rows.parse_table([" ".join(rest) for rest in rests], range(3)).repeat(sizes, axis=0)

@@ -12,8 +12,11 @@ import numpy as np
 
 from amodal.errors import InputError
 from amodal.scan import limits
+from amodal.scan.camera import posed_source
 from amodal.scan.collector import Collector
-from amodal.scan.formats import columns, rows
+from amodal.scan.formats import columns, organised, rows, sensor_frame
+from amodal.scan.formats.transforms import transforms
+from amodal.scan.options import parse_numbers
 from amodal.scan.scan import Scan, Source
 
 Header = dict[str, list[str]]
@@ -30,13 +33,49 @@ def read(path: Path, collector: Collector) -> Scan:
         bodies = {"ascii": _text, "binary": _binary, "binary_compressed": _compressed}
         if (kind := header["DATA"][0].lower()) not in bodies:
             raise InputError(f"DATA must be ascii, binary or binary_compressed, not {kind!r}")
-        for chunk in bodies[kind](file, row, count):
-            named = dict(zip(names, chunk, strict=True))
-            points, colors, normals = columns.attributes(named)
-            for name in named.keys() & {"rgb", "rgba"}:
-                colors = _unpack(named[name])
-            collector.add(points, colors, normals)
-    return _with_viewpoint(collector.scan(Source(format="PCD")), header, min(width, height) > 1)
+        chunks = (_attributes(names, chunk) for chunk in bodies[kind](file, row, count))
+        source, pose = Source(format="PCD"), _viewpoint(header)
+        if organised.is_image(height, width) and width * height == count:
+            points, colors, normals = (
+                None if parts[0] is None else np.concatenate(parts)
+                for parts in zip(*chunks, strict=True)
+            )
+            assert points is not None
+            return _organised((points, colors, normals), height, pose, collector, source)
+        for chunk in chunks:
+            collector.add(*chunk)
+    scan = collector.scan(source)
+    if pose is None:
+        return scan
+    return _with_viewpoint(scan, pose, _in_sensor_frame(scan.points, pose[:3, 3]))
+
+
+def _organised(
+    cloud: columns.Attributes,
+    height: int,
+    pose: np.ndarray | None,
+    collector: Collector,
+    source: Source,
+) -> Scan:
+    if pose is None:
+        scan = organised.collect(cloud, height, collector, source)
+        in_front = (scan.points[:, 2] >= 0).all()  # a depth camera's own frame
+        source = replace(scan.source, up=(0.0, -1.0, 0.0), forward=(0.0, 0.0, 1.0))
+        return replace(scan, sensors=np.zeros(3), source=source) if in_front else scan
+    grid, sensor = cloud[0].reshape(height, -1, 3), pose[:3, 3]
+    is_local = _in_sensor_frame(cloud[0], sensor) or (
+        sensor_frame.is_ray_grid(grid) and not sensor_frame.is_ray_grid(grid - sensor)
+    )
+    scan = organised.collect(cloud, height, collector, source, 0.0 if is_local else sensor)
+    return _with_viewpoint(scan, pose, is_local)
+
+
+def _attributes(names: list[str], chunk: list[np.ndarray]) -> columns.Attributes:
+    named = dict(zip(names, chunk, strict=True))
+    points, colors, normals = columns.attributes(named)
+    for name in named.keys() & {"rgb", "rgba"}:
+        colors = _unpack(named[name])
+    return points, colors, normals
 
 
 def _header(file: BinaryIO) -> Header:
@@ -112,15 +151,35 @@ def _unpack(packed: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(words).view(np.uint8).reshape(-1, 4)[:, 2::-1]
 
 
-def _with_viewpoint(scan: Scan, header: Header, organised: bool) -> Scan:
-    """Writers fill in a VIEWPOINT of zeros when they know none, so it needs more evidence."""
-    try:
-        position = np.array(header.get("VIEWPOINT", [0] * 3)[:3], float).reshape(3)
-    except ValueError:
-        raise InputError("VIEWPOINT must be a position and a quaternion") from None
-    if position.any():
-        return replace(scan, sensors=position)
-    if organised and (scan.points[:, 2] >= 0).all():  # a depth camera's own frame
-        source = replace(scan.source, up=(0.0, -1.0, 0.0), forward=(0.0, 0.0, 1.0))
-        return replace(scan, sensors=position, source=source)
-    return scan
+def _viewpoint(header: Header) -> np.ndarray | None:
+    """The sensor's pose. Writers fill in a position of zeros when they know none."""
+    words = header.get("VIEWPOINT", ["0"] * 3)
+    x, y, z, w, *xyz = parse_numbers(
+        " ".join(words if len(words) != 3 else [*words, "1 0 0 0"]),
+        7,
+        "VIEWPOINT must be a position and a quaternion",
+    )
+    return transforms((x, y, z), (*xyz, w))[0] if x or y or z else None
+
+
+def _in_sensor_frame(points: np.ndarray, sensor: np.ndarray) -> bool:
+    """PCL's own tools differ on whether VIEWPOINT has been applied, so the points must show it."""
+    return sensor_frame.on_pixel_rays(points) or (
+        sensor_frame.occluded_share(points) < sensor_frame.FEW_OCCLUDED
+        and sensor_frame.occluded_share(points - sensor) > sensor_frame.MANY_OCCLUDED
+    )
+
+
+def _with_viewpoint(scan: Scan, pose: np.ndarray, is_local: bool) -> Scan:
+    rotation, sensor = pose[:3, :3], pose[:3, 3]
+    if not is_local:
+        return replace(scan, sensors=sensor)
+    source = scan.source.noting("The points were in the sensor's frame, and VIEWPOINT moved them.")
+    is_camera = (scan.points[:, 2] >= 0).all()
+    return replace(
+        scan,
+        points=scan.points @ rotation.T + sensor,
+        normals=None if scan.normals is None else scan.normals @ rotation.T,
+        sensors=sensor,
+        source=posed_source(pose[None], source) if is_camera else source,
+    )

@@ -22,9 +22,23 @@ def binary_rows(file: BinaryIO, row: np.dtype, count: int) -> Iterator[np.ndarra
         yield np.frombuffer(file.read(min(step, count - start) * row.itemsize), row)
 
 
+def rows_to_the_end(file: BinaryIO, row: np.dtype) -> Iterator[np.ndarray]:
+    """The same for a file with no header."""
+    count, rest = divmod(bytes_left(file), row.itemsize)
+    if rest:
+        raise InputError(f"the file is cut short: it is not made of rows of {row.itemsize} bytes")
+    limits.check_points(count)
+    return binary_rows(file, row, count)
+
+
 def bytes_left(file: BinaryIO) -> int:
     here, end = file.tell(), file.seek(0, 2)
     return end - file.seek(here)
+
+
+def data_lines(file: TextIO) -> Iterator[str]:
+    """Without blank lines and comments."""
+    return (line for line in file if line.strip(" \t\n\x1a")[:1] not in "#")
 
 
 def text_rows(lines: Iterable[str], count: int, width: int, what: str) -> Iterator[np.ndarray]:
