@@ -1,76 +1,70 @@
-"""Pinhole cameras, and the points of their depth images."""
+"""Depth frames, and their points."""
 
-import json
-import os
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from amodal.errors import InputError
 from amodal.scan import limits
+from amodal.scan.flying_pixels import find_flying_pixels, flying_pixels_note
+from amodal.scan.formats.calibration import parse_intrinsics
+from amodal.scan.intrinsics import Intrinsics, same_shape, size_of
 from amodal.scan.options import parse_numbers, to_numpy
 from amodal.scan.scan import Y_UP, Z_UP, Scan, Source
 
-WANTED = "intrinsics must be fx,fy,cx,cy, a 3×3 matrix, or a JSON or text file of them"
 SATURATED = 65535  # some cameras write this for no reading
 
 
-@dataclass(frozen=True)
-class Intrinsics:
-    fx: float
-    fy: float
-    cx: float
-    cy: float
-    size: tuple[float, float] | None = None  # width and height, where stated
-    depth_scale: float | None = None  # depth units per metre, where stated
+@dataclass(frozen=True, eq=False)
+class DepthFrame:
+    depth: np.ndarray  # (h, w), along the optical axis, NaN for no reading
+    intrinsics: Intrinsics  # for this size
+    pose: np.ndarray  # from the camera (x right, y down, z forward) to the world
+    colors: np.ndarray | None = None  # (h, w, 3)
+    confidence: np.ndarray | None = None  # (h, w): ARKit's 0 (low), 1 or 2
+    flying: int = 0  # pixels removed
+    unsure: int = 0
 
+    @staticmethod
+    def of(image: np.ndarray, camera: Intrinsics, scale: float, pose: np.ndarray) -> "DepthFrame":
+        """From an image in the camera's own depth units, `scale` to the metre."""
+        if image.size > limits.MAX_DEPTH_PIXELS:
+            raise InputError(
+                f"the image has {image.size:,} pixels; the limit is {limits.MAX_DEPTH_PIXELS:,}"
+            )
+        (scale,) = parse_numbers(scale, 1, "depth_scale must be the depth units in a metre")
+        if scale <= 0 or (scale < 1 and image.dtype.kind != "f"):
+            raise InputError(
+                f"depth_scale is the depth units in a metre (1000 for millimetres), not {scale:g}"
+            )
+        depth = image.astype(np.float64)
+        depth[~np.isfinite(depth) | (depth <= 0) | (depth == SATURATED)] = np.nan
+        return DepthFrame(depth / scale, camera.fitted(size_of(image)), pose)
 
-def parse_intrinsics(given: Any) -> Intrinsics:
-    if isinstance(given, Intrinsics):
-        return given
-    is_name = isinstance(given, str) and not re.fullmatch(r"[-+\d\s.,e]*", given)
-    if is_name or isinstance(given, os.PathLike):
-        return _from_file(Path(given))
-    if isinstance(given, Mapping):
-        return _from_mapping(given)
-    given = getattr(given, "intrinsic_matrix", given)  # Open3D
-    values = parse_numbers(given, -1, WANTED)
-    if len(values) in (9, 16):
-        matrix = values.reshape(3, 3) if len(values) == 9 else values.reshape(4, 4)
-        matrix = matrix.T if matrix[2, 0] else matrix  # Open3D and ARKit list columns first
-        values = matrix[[0, 1, 0, 1], [0, 1, 2, 2]]
-    if len(values) != 4 or not (values[:2] > 0).all():
-        raise InputError(f"{WANTED}, with positive focal lengths, not {given!r:.100}")
-    return Intrinsics(*values.tolist())
+    def cleaned(self) -> "DepthFrame":
+        """Without its flying pixels and its readings of low confidence."""
+        flying = find_flying_pixels(self.intrinsics.unproject(self.depth))
+        depth, unsure = np.where(flying, np.nan, self.depth), 0
+        if self.confidence is not None:
+            low = (self.confidence == 0) & np.isfinite(depth)
+            depth[low], unsure = np.nan, int(low.sum())
+        return replace(self, depth=depth, flying=int(flying.sum()), unsure=unsure)
 
+    def coloured(self, image: np.ndarray, lens: Intrinsics | None = None) -> "DepthFrame":
+        """From a picture of any size, taken from the same place; by default with the same view."""
+        size, lens = size_of(image), lens or self.intrinsics
+        lens = lens.resized(lens.size or (size if lens.suits(size) else lens.likely_size()), size)
+        rows, columns = lens.project(self.intrinsics.unproject(np.ones(self.depth.shape)))
+        rows, columns = rows.clip(0, size[1] - 1), columns.clip(0, size[0] - 1)
+        return replace(self, colors=image[rows.astype(int), columns.astype(int)])
 
-def _from_file(path: Path) -> Intrinsics:
-    try:
-        text = path.read_text("utf-8-sig", "replace")
-        is_json = text.lstrip().startswith(("{", "["))
-        return parse_intrinsics(json.loads(text) if is_json else text.replace(",", " ").split())
-    except OSError as error:
-        raise InputError(f"{WANTED}; {path}: {error.strerror}") from None
-    except ValueError as error:
-        raise InputError(f"{path}: {str(error)[:300]}") from None
-
-
-def _from_mapping(given: Mapping[str, Any]) -> Intrinsics:
-    centre = ("ppx", "ppy") if "ppx" in given else ("cx", "cy")  # RealSense's names
-    matrices = [given[key] for key in ("intrinsic_matrix", "K", "intrinsics") if key in given]
-    if not matrices and (absent := [key for key in ("fx", "fy", *centre) if key not in given]):
-        raise InputError(f"the intrinsics lack {', '.join(absent)}")
-    values = matrices[0] if matrices else [given[key] for key in ("fx", "fy", *centre)]
-    size = None
-    if "width" in given and "height" in given:
-        wanted = "the intrinsics' width and height must be numbers"
-        size = tuple(parse_numbers([given["width"], given["height"]], 2, wanted).tolist())
-    scale = given.get("depth_units_per_metre", given.get("depth_scale"))
-    return replace(parse_intrinsics(values), size=size, depth_scale=scale)
+    def cloud(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """The readings as points in the world, and their colours."""
+        read = np.isfinite(self.depth)
+        points = self.intrinsics.unproject(self.depth)[read]
+        colors = None if self.colors is None else self.colors[read]
+        return points @ self.pose[:3, :3].T + self.pose[:3, 3], colors
 
 
 def is_pose(matrix: np.ndarray) -> bool:
@@ -82,31 +76,6 @@ def is_pose(matrix: np.ndarray) -> bool:
         and np.linalg.det(rotation) > 0
         and np.abs(matrix[3] - (0, 0, 0, 1)).max() < 1e-3
     )
-
-
-def unproject(
-    depth: np.ndarray, camera: Intrinsics, scale: float
-) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
-    """Points in the camera's frame, in metres, and the rows and columns that they come from."""
-    height, width = depth.shape
-    if depth.size > limits.MAX_DEPTH_PIXELS:
-        raise InputError(
-            f"the image has {depth.size:,} pixels; the limit is {limits.MAX_DEPTH_PIXELS:,}"
-        )
-    if camera.size not in (None, (width, height)) or camera.cx > width or camera.cy > height:
-        raise InputError(
-            f"the intrinsics (centre {camera.cx:g}, {camera.cy:g}) are for another size of image "
-            f"than {width} × {height}; give those of the depth image"
-        )
-    (scale,) = parse_numbers(scale, 1, "depth_scale must be the depth units in a metre")
-    if scale <= 0 or (scale < 1 and depth.dtype.kind != "f"):
-        raise InputError(
-            f"depth_scale is the depth units in a metre (1000 for millimetres), not {scale:g}"
-        )
-    rows, columns = np.nonzero(np.isfinite(depth) & (depth > 0) & (depth != SATURATED))
-    z = depth[rows, columns].astype(np.float64) / scale
-    x, y = (columns - camera.cx) * z / camera.fx, (rows - camera.cy) * z / camera.fy
-    return np.column_stack([x, y, z]), (rows, columns)
 
 
 def posed_source(poses: np.ndarray, source: Source) -> Source:
@@ -127,26 +96,38 @@ def from_depth(
     """See `Scan.from_depth`."""
     camera, depth = parse_intrinsics(intrinsics), to_numpy(depth)
     depth = depth.squeeze() if depth.ndim > 2 else depth
-    if depth.ndim != 2 or depth.dtype.kind not in "fiu":
+    if depth.ndim != 2 or not depth.size or depth.dtype.kind not in "fiu":
         raise InputError(f"depth must be numbers of shape (h, w), not {depth.dtype} {depth.shape}")
     matrix = np.eye(4) if pose is None else _parse_pose(pose)
     source = Source("depth image", "depth", units=1.0, frames=1)
-    scale = camera.depth_scale if depth_scale is None else depth_scale
-    if scale is None and depth.dtype.kind == "f":
+    are_floats = depth.dtype.kind == "f"
+    stated = None if are_floats and camera.scale_is_for_integers else camera.depth_scale
+    scale = stated if depth_scale is None else depth_scale
+    if scale is None and are_floats:
         scale, source = 1.0, replace(source, units=None)
     elif scale is None:
         scale, source = 1000.0, source.noting("No depth scale was given: millimetres are assumed.")
-    points, pixels = unproject(depth, camera, scale)
-    if not len(points):
+    frame = DepthFrame.of(depth, camera, scale, matrix).cleaned()
+    if np.isnan(frame.depth).all():
         raise InputError("the depth image has no readings: every pixel is zero or undefined")
     if colors is not None:
-        colors = to_numpy(colors)
-        if colors.shape[:-1] != depth.shape:
-            raise InputError(f"colors must have the shape {(*depth.shape, 3)}, not {colors.shape}")
-        colors = colors[pixels]
-    position = matrix[:3, 3]
-    source = posed_source(matrix[None], source)
-    return Scan(points @ matrix[:3, :3].T + position, colors, sensors=position, source=source)
+        frame = frame.coloured(_parse_colors(colors, depth))
+    if camera.size is not None and camera.size != size_of(depth):
+        width, height = camera.size
+        source = source.noting(f"The intrinsics were scaled from {width:g} × {height:g} pixels.")
+    if frame.flying:
+        source = source.noting(flying_pixels_note(frame.flying))
+    return Scan(*frame.cloud(), sensors=matrix[:3, 3], source=posed_source(matrix[None], source))
+
+
+def _parse_colors(given: Any, depth: np.ndarray) -> np.ndarray:
+    colors = to_numpy(given)
+    if colors.ndim != 3 or not same_shape(size_of(colors), size_of(depth)):
+        raise InputError(
+            f"colors must have the shape {(*depth.shape, 3)}, or its proportions, "
+            f"not {colors.shape}"
+        )
+    return colors
 
 
 def _parse_pose(pose: Any) -> np.ndarray:

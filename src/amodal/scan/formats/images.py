@@ -1,4 +1,4 @@
-"""Depth and colour images, through Pillow."""
+"""Depth, colour and confidence images, through Pillow."""
 
 import warnings
 from collections.abc import Iterator
@@ -26,6 +26,11 @@ def read_depth(path: Path) -> np.ndarray:
 def read_color(path: Path) -> np.ndarray:
     with _opened(path) as image:
         return np.asarray(image.convert("RGB"))
+
+
+def read_confidence(path: Path) -> np.ndarray:
+    with _opened(path) as image:
+        return np.asarray(image.convert("L"))
 
 
 @contextmanager

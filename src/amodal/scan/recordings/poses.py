@@ -1,0 +1,41 @@
+"""The conventions in which cameras' poses are written."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+LOST = np.full((4, 4), np.nan)
+# Columns: the picture's right, its down and the view's direction, in each kind of camera axes.
+AXES = {
+    "OpenCV": np.eye(4),
+    "OpenGL": np.diag([1.0, -1, -1, 1]),
+    "ROS body": np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]]),
+}
+
+
+@dataclass(frozen=True)
+class Convention:
+    axes: str
+    world_to_camera: bool = False
+
+    def to_opencv(self, poses: np.ndarray) -> np.ndarray:
+        """Poses (..., 4, 4) from a camera with x right, y down and z forward to the world."""
+        return (np.linalg.inv(poses) if self.world_to_camera else poses) @ AXES[self.axes]
+
+    def __str__(self) -> str:
+        direction = "world to camera" if self.world_to_camera else "camera to world"
+        return f"{direction} in {self.axes} axes"
+
+
+CONVENTIONS = [Convention(axes, inverse) for inverse in (False, True) for axes in AXES]
+OPENCV, OPENGL = CONVENTIONS[:2]
+
+
+def pose_of(position: np.ndarray, xyzw: np.ndarray) -> np.ndarray:
+    from scipy.spatial.transform import Rotation
+
+    if not 0.5 < np.linalg.norm(xyzw) < np.inf:
+        return LOST
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = Rotation.from_quat(xyzw).as_matrix(), position
+    return pose
