@@ -83,6 +83,56 @@ def test_an_object_is_shown_whole(extents):
     assert choose_viewpoint(points, -normals, normals[:, 0] > 0).shows(points).all()
 
 
+def placed(extents, x, y, z=0):
+    return trimesh.creation.box(extents).apply_translation([x, y, z + extents[2] / 2])
+
+
+def shown_from_each_corner(parts, turn=0):
+    """For each of four views, the share of each part that is left."""
+    rotation = Rotation.from_euler("z", turn, degrees=True)
+    samples = [trimesh.sample.sample_surface(p, int(1000 * p.area), seed=0) for p in parts]
+    points = [rotation.apply(np.array(points)) for points, _ in samples]
+    normals = [part.face_normals[faces] for part, (_, faces) in zip(parts, samples, strict=True)]
+    everything, normals = np.concatenate(points), rotation.apply(np.concatenate(normals))
+    seen = np.ones(len(normals), bool)
+    views = [choose_viewpoint(everything, normals, seen, 0, turn + 45 + 90 * n) for n in range(4)]
+    return np.array([[view.shows(part).mean() for part in points] for view in views])
+
+
+@pytest.mark.parametrize("turn", [0, 30])
+@pytest.mark.parametrize("ceiling", [True, False])
+def test_what_stands_in_a_room_is_not_cut_with_its_walls(turn, ceiling):
+    room = placed([6, 5, 2.7], 0, 0)
+    room.update_faces(ceiling | (room.face_normals[:, 2] < 0.5))
+    things = [
+        placed([2.4, 0.4, 2.0], 1, 2.28),  # a bookcase against a wall
+        placed([0.9, 0.04, 2.05], -2.55, -1),  # an open door
+        placed([1.2, 1.2, 2.2], 0, -0.5),  # a statue
+    ]
+    shown = shown_from_each_corner([room, *things], turn)
+    assert (shown[:, 0] < 0.7).all()
+    assert (shown[:, 1:].min(axis=0) > [0.5, 0.8, 0.99]).all()  # but for the side at the wall
+
+
+def test_a_wall_between_rooms_is_cut():
+    shown = shown_from_each_corner([placed([8, 4, 2.6], 0, 0), placed([0.1, 4, 2.6], 0, 0)])
+    assert (shown[:, 1] < 0.25).all()
+
+
+OUTDOORS = {
+    "statue": [placed([1.3, 1.3, 2.6], 0, 0)],
+    "shed": [placed([3, 3, 2.4], 0, 0)],
+    "gate in a wall": [placed([6, 0.1, 2.4], 0, 2.95)],
+    "hillside": [placed([1, 6, 0.01], x, 0, 0.9 * (x - 3)) for x in (3.5, 4.5, 5.5, 6.5, 7.5)],
+    "terrace": [placed([5, 6, 0.01], 5.5, 0, 2.5)],
+}
+
+
+@pytest.mark.parametrize("name", OUTDOORS)
+def test_a_scene_that_is_no_room_is_shown_whole(name):
+    assert (shown_from_each_corner([placed([6, 6, 0.01], 0, 0), *OUTDOORS[name]]) == 1).all()
+
+
 def test_preview_shows_the_scan_the_guess_and_the_confidence(ball):
     scan, completed, confidence = np.split(np.array(ball().preview(), int)[:500], 3, axis=1)
 
