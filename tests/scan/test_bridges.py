@@ -78,6 +78,13 @@ def test_a_floor_at_a_grazing_angle_stays(camera):
     assert near[0] == near[1] > 10_000
 
 
+def test_steps_in_a_fine_images_depth_are_no_jumps():
+    rows, columns = (np.indices((200, 200)) - 100) / 600
+    depth = (2 + rows + columns) // 0.02 * 0.02
+    points = np.dstack([columns * depth, rows * depth, depth]).reshape(-1, 3)
+    assert not as_scan(Scan(points, faces=grid_faces(200, 200))).source.notes
+
+
 def terrain_with_cliffs():
     rows, columns = np.indices((60, 60))
     heights = 3.0 * ((abs(rows - 30) < 10) & (abs(columns - 25) < 12))

@@ -17,6 +17,7 @@ FEWEST_HOLES = 3  # joined to the origin, which show missing pixels wherever the
 SAMPLE = 20_000  # faces that are examined to tell what a mesh is
 STRETCHED = 2.5  # times as long as the faces beside it
 STEEP, EDGE_ON = 2.5, 20.0  # a face's depth over its width, from the sensor: 68° and 87°
+LEAST_JUMP = 0.02  # of the range; smaller steps are noise, or a sensor's depth resolution
 AT_THE_SENSOR = 0.05  # of the median range
 EVEN = 2.5  # the most that pixels differ in angle, across a wide lens
 
@@ -117,7 +118,8 @@ def _across_jumps(points: np.ndarray, faces: np.ndarray, stretched: np.ndarray) 
     ranges = np.linalg.norm(points, axis=1)
     nearest, farthest = _least(ranges[faces]), -_least(-ranges[faces])
     widths = nearest * _longest_sides(points / ranges[:, None], faces) / np.sqrt(2)
-    is_deep = farthest - nearest > np.where(stretched, STEEP, EDGE_ON) * widths
+    least = np.maximum(np.where(stretched, STEEP, EDGE_ON) * widths, LEAST_JUMP * nearest)
+    is_deep = farthest - nearest > least
     return is_deep | (nearest < AT_THE_SENSOR * np.median(farthest[nearest > 0]))
 
 
