@@ -34,36 +34,27 @@ from amodal.training.run import Run
 from amodal.training.settings import merged
 from amodal.training.sources import GENERATED
 
-SAMPLES, STEPS = 5, (3, 6, 10, 20)
+SAMPLES, STEPS = 5, (3, 6, 10, 20, 32)
 SCANS, VIEWINGS = 60, 5  # to learn from with no truth
 SHIPPED = Method("shipped", "cgca", device="cpu")
+# All that the studies change in the paper's settings: the data, and the U-Net's size.
 TINY = {
     "model": {"transition": {"widths": [16, 32, 48], "blocks": [1, 1, 1]}},
+    "data": {"classes": ["sofa"], "generated_pieces": 100},
+}
+PLANNED = {  # the shipped design at that size
+    "model": {
+        "autoencoder": {"code": 8},
+        "planner": {"widths": [16, 32, 48], "blocks": [1, 1, 2], "least_chance": 0.1},
+        "chain": {"steps": 1},
+    },
     "data": {
-        "classes": ["sofa"],
-        "generated_pieces": 100,
-        "scenes": {"aligned": 1},  # as the paper's objects are
         "windows": [[48, 48, 40]],
         "batch_voxels": 2 * 48 * 48 * 40,
         "chain_voxels": 48 * 48 * 40,
     },
-    "buffer": {"cohorts": 16},
-    "optimiser": {"adam_rate": 2e-3, "muon_rate": 1e-3},
-}
-CODES = {"model": {"autoencoder": {"code": 8, "features": 16, "levels": 1, "field": "vector"}}}
-PLANNED = {
-    "model": {
-        "planner": {"widths": [16, 32, 48], "blocks": [1, 1, 2], "least_chance": 0.1},
-        "chain": {"steps": 1},
-    },
     "optimiser": {"planner_alone": 0.4},
-    "buffer": {"cohorts": 6},
-}
-# The paper's chains are so long that a minute would show a model only a few dozen scans.
-SHORT = {
-    "model": {"chain": {"steps": 15}},
-    "data": {"batch_voxels": 48 * 48 * 40},  # with no planner, only the chains' windows are read
-    "buffer": {"oldest": 20},
+    "buffer": {"oldest": 4},
 }
 OUR_LOSSES = {"loss": {"transition": "cross-entropy", "infuse_codes": False, "code_weight": 0.0005}}
 BRIEF = {  # small batches of lone objects for the shipped model
@@ -76,19 +67,19 @@ BRIEF = {  # small batches of lone objects for the shipped model
     },
 }
 VARIANTS = {
-    "GCA": ("gca", SHORT),
-    "cGCA": ("cgca", merged(CODES, SHORT)),
-    "conditioned": ("paper", merged(CODES, SHORT)),
-    "our losses": ("paper", merged(CODES, SHORT) | OUR_LOSSES),
-    "planned": ("laptop", merged(CODES, PLANNED)),
+    "GCA": (["gca"], {}),
+    "cGCA": (["cgca", "signed"], {}),
+    "conditioned": (["paper", "signed"], {}),
+    "our losses": (["paper", "signed"], OUR_LOSSES),
+    "planned": (["laptop"], PLANNED),
 }
 
 
 def settings_of(variant):
     if variant == "shipped":
         return read_config("laptop", changes=BRIEF)
-    config, own = VARIANTS[variant]
-    return read_config(config, "objects32", changes=merged(TINY, own))
+    names, own = VARIANTS[variant]
+    return read_config(*names, "objects32", changes=merged(TINY, own))
 
 
 @cache
@@ -141,8 +132,8 @@ class Studies:
 
     def stages(self):
         """The autoencoder gets a tenth of the two stages' time."""
-        first = self.train("autoencoder", "conditioned", 0.1, {"trains": "autoencoder"})
         for name in ("conditioned", "planned"):
+            first = self.train(f"{name} autoencoder", name, 0.1, {"trains": "autoencoder"})
             second = self.train(f"{name} in two stages", name, 0.9, autoencoder=str(first.file))
             cases = [self.cases("sofa", times=3)]
             self.score(f"stages-{name}", "class", cases, second, self.variant(name), samples=0)

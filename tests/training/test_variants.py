@@ -1,6 +1,8 @@
 """The paper's models, and learning with no truth."""
 
 import itertools
+import runpy
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,15 +14,17 @@ import amodal
 from amodal.cgca import chain, save_model
 from amodal.cgca.autoencoder import Field
 from amodal.cgca.noise import Noise
+from amodal.cgca.transition import Proposal
 from amodal.scenes import SceneSettings
 from amodal.scenes.pieces import cover, exterior
 from amodal.scenes.scanners import Returns
 from amodal.scenes.scene import assemble
 from amodal.scenes.space import EVERYWHERE, Prism, Space
 from amodal.sparse import cube
-from amodal.training import examples
+from amodal.training import buffer, examples
 from amodal.training.batches import cut_batch
 from amodal.training.config_file import read_config
+from amodal.training.infusion import Target
 from amodal.training.losses import plan_loss
 from amodal.training.scans import Scans
 from amodal.training.settings import ScanSettings
@@ -30,10 +34,12 @@ from amodal.training.trainer import Trainer
 from amodal.training.validation import validate
 
 BALL = trimesh.creation.icosphere(2, radius=0.2)
+SMALL_NETWORK = {"widths": [16], "blocks": [1], "radius": 1}
 SMALL = {
-    "model": {"transition": {"widths": [16], "blocks": [1], "radius": 1}, "chain": {"steps": 2}},
+    "model": {"transition": SMALL_NETWORK, "chain": {"steps": 2}},
     "buffer": {"cohorts": 1, "oldest": 3},
-    "optimiser": {"adam_rate": 0.01},
+    # So high a rate must rise and fall, or the last few updates decide the result.
+    "optimiser": {"adam_rate": 0.01, "warm_up": 0.02, "cool_down": 0.6},
 }
 
 
@@ -100,11 +106,72 @@ def test_the_full_size_networks_take_a_step_and_a_sample():
 
 @pytest.mark.parametrize(
     ("name", "cells", "radius", "steps"),
-    [("objects32", 32, 2, 30), ("objects64", 64, 3, 30), ("rooms", 20, 2, 20)],
+    [
+        ("objects32", 32, 2, 30),
+        ("objects64", 64, 3, 30),
+        ("rooms", 20, 2, 20),
+        ("synthetic-rooms", 20, 2, 15),
+    ],
 )
 def test_named_data_has_the_papers_constants(name, cells, radius, steps):
     model = read_config("paper", "full", name).model
     assert (1 / model.voxel, model.transition.radius, model.chain.steps) == (cells, radius, steps)
+
+
+def steps_trained(settings, within_reach):
+    """Of a chain that never grows past its scan, and whose neighbourhood may hold the truth."""
+    trainer, _ = trained(settings.changed({"model": {"transition": SMALL_NETWORK}}), 1)
+    (cohort,) = trainer.cohorts
+    near = cohort.truth.grid
+    rows = torch.arange(len(near))
+    near = near if within_reach else near.select(rows < len(near) // 2)
+    held = rows[: len(near)] < 5
+    codes = torch.zeros(len(near), settings.model.autoencoder.code)
+    proposal, target = Proposal(near, 60.0 * held - 30, codes), Target(held.float(), codes)
+    steps = []
+    while cohort:
+        steps.append(cohort.step)
+        cohort = buffer.advance(cohort, proposal, target, settings, Noise((0,)))
+    return steps
+
+
+@pytest.mark.parametrize(
+    ("names", "last", "linger"),
+    [
+        (["paper"], 20, 10),
+        (["cgca", "rooms"], 20, 10),
+        (["paper", "synthetic-rooms"], 15, 10),
+        (["gca", "objects32"], 30, 20),
+        (["paper", "objects64"], 30, 20),
+    ],
+)
+def test_chains_retire_at_step_t_or_linger_once_the_truth_is_in_reach(names, last, linger):
+    settings = read_config(*names)
+    assert steps_trained(settings, within_reach=False) == [*range(last + 1)]
+    assert steps_trained(settings, within_reach=True) == [*range(linger + 1)]
+
+
+@pytest.mark.parametrize("spent", [0.001, 0.5, 0.999])
+def test_the_paper_takes_plain_adam_at_a_constant_rate(spent):
+    trainer, lesson = trained(read_config("paper"), 0)
+    trainer.update(iter([lesson]), spent)
+    (adam,) = trainer.optimisers
+    assert [(group["lr"], group["weight_decay"]) for group in adam.param_groups] == [(5e-4, 0)]
+
+
+def test_gca_has_its_own_loss_and_no_mode_seeking():
+    settings = read_config("gca", "objects64")
+    assert (settings.loss.transition, settings.model.chain.mode_steps) == ("cross-entropy", 0)
+
+
+def test_the_studies_keep_the_papers_settings():
+    studies = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/paper_studies.py"))
+    for variant, name in {"GCA": "gca", "cGCA": "cgca", "conditioned": "paper"}.items():
+        found, named = studies["settings_of"](variant), read_config(name, "objects32")
+        assert found.model.chain == named.model.chain
+        assert found.model.autoencoder.code == named.model.autoencoder.code
+        for table in ("buffer", "optimiser", "loss"):
+            assert getattr(found, table) == getattr(named, table)
 
 
 def test_a_cohort_takes_the_chains_that_fit_its_cells():

@@ -12,6 +12,7 @@ from amodal.cgca.noise import Noise
 from amodal.cgca.settings import ChainSettings
 from amodal.cgca.transition import Condition, Proposal
 from amodal.cgca.voxels import Voxels
+from amodal.sparse import Grid
 from amodal.training.infusion import Target, infuse, nearest_cells
 from amodal.training.settings import TrainingSettings
 
@@ -26,7 +27,7 @@ class Cohort:
     state: Voxels
     step: int  # of the next draw
     variety: Tensor  # for each chain, the share of the scheduled α that it gets
-    covered: Tensor  # for each chain, the steps since it covered the truth
+    covered: Tensor  # for each chain, the steps since its neighbourhood covered the truth
 
     def infusion(self, schedule: ChainSettings, ago: int = 0) -> Tensor:
         """Each chain's α for the next draw, or for the one that many steps before it."""
@@ -82,7 +83,7 @@ def advance(
     rate = cohort.infusion(schedule)[proposal.grid.scene]
     infused = infuse(proposal, target, rate, rate * settings.loss.infuse_codes)
     state = chain.draw(infused, schedule.sigma(cohort.step), noise.branch(cohort.step))
-    reached = (cohort.covered > 0) | (_coverage(state, cohort) >= limits.coverage)
+    reached = (cohort.covered > 0) | (_coverage(proposal.grid, cohort) >= limits.coverage)
     cohort = replace(cohort, state=state, step=cohort.step + 1, covered=cohort.covered + reached)
     running = cohort.covered <= limits.linger
     if not running.all():
@@ -90,9 +91,10 @@ def advance(
     return cohort if len(cohort.state.grid) else None
 
 
-def _coverage(state: Voxels, cohort: Cohort) -> Tensor:
+def _coverage(neighbourhood: Grid, cohort: Cohort) -> Tensor:
+    """For each chain, the share of its true cells that its next draw could occupy."""
     truth = cohort.truth.grid
-    found = (state.grid.find(truth.keys) >= 0).float()
+    found = (neighbourhood.find(truth.keys) >= 0).float()
     shares = torch.ones_like(cohort.variety)
     return shares.scatter_reduce(0, truth.scene, found, "mean", include_self=False)
 
