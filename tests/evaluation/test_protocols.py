@@ -12,7 +12,9 @@ from amodal.evaluation.cases import Case, object_case, real_case, room_case
 from amodal.evaluation.contenders import Attempt, Folder, Method
 from amodal.evaluation.metrics import Cloud
 from amodal.evaluation.protocols import Condition, Protocol, protocol_of
-from amodal.evaluation.run import evaluate
+from amodal.evaluation.run import Row, evaluate
+from amodal.evaluation.shapes import Shape
+from amodal.evaluation.tally import Tally
 from amodal.result.surface import Surface
 from amodal.result.writers import write_ply
 from amodal.scenes import Truth, open_data
@@ -69,6 +71,23 @@ def test_objects_show_a_ball_of_half_a_unit(rng, length):
     truth, scan = ((points - case.origin) / case.unit for points in (case.truth, case.scan))
     assert np.abs(truth).max(axis=0) == pytest.approx([1, 0.5, 0.5], abs=1e-4)
     assert len(scan) == 1024 and 0.7 < np.ptp(scan, axis=0).max() <= 1
+
+
+def test_a_perfect_object_scores_as_the_papers_table_3_allows(rng):
+    """For sofas it gives TMD from 7.44 and UHD from 8.00 to 11.40, which fixes both scales."""
+    sofa = box((0, 0, 0), (2, 0.8, 0.7))
+    case, tally = object_case(cover(sofa.triangles, rng), rng), Tally(objects=True)
+    figures = tally.add("sofa", case, [Shape(sofa.vertices, sofa.faces)] * 11, 0)
+
+    def printed(objects):
+        rows = [Row("perfect", "sofa", figures, tally.cases, {})]
+        headings, _, cells = report.table(Protocol("any", "class", (), 10, objects), rows)
+        return dict(zip(map(str.strip, headings.split("|")), cells.split("|"), strict=True))
+
+    tmd = float(printed(objects=True)["TMD ×10²"])
+    assert 0.744 < tmd < 7.44
+    assert 5 < float(printed(objects=True)["UHD ×10²"]) < 11.4
+    assert float(printed(objects=False)["TMD ×10³"]) == pytest.approx(10 * tmd, abs=0.01)
 
 
 def test_real_scans_have_500_points_a_square_metre(room, rng):

@@ -29,6 +29,7 @@ COLUMNS = {  # the heading, and the factor that tables and plots apply
     "gpu_memory": ("GPU memory, GB", 1e-9),
     "seconds": ("seconds", 1),
 }
+OBJECT_COLUMNS = COLUMNS | {"tmd": ("TMD ×10²", 1e2)}  # as in the paper's table 3
 
 
 def require_extra(purpose: str, module: str) -> None:
@@ -38,12 +39,12 @@ def require_extra(purpose: str, module: str) -> None:
 
 def table(protocol: Protocol, rows: Sequence[Row]) -> list[str]:
     """The lines of a Markdown table."""
-    names = _measured(rows)
-    cells = [[protocol.varies, "method", "cases", *(COLUMNS[name][0] for name in names)]]
+    columns = _measured(protocol, rows)
+    cells = [[protocol.varies, "method", "cases", *(heading for _, heading, _ in columns)]]
     for row in rows:
         done, tried = len(row.cases), len(row.cases) + len(row.failures)
         count = f"{done} of {tried}" if row.failures else str(done)
-        values = (_shown(row, name) for name in names)
+        values = (_shown(row, name, factor) for name, _, factor in columns)
         figures = ("-" if math.isnan(value) else f"{value:.3f}" for value in values)
         cells.append([str(row.condition), row.method, count, *figures])
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -80,18 +81,19 @@ def save(
 def _plot(protocol: Protocol, rows: Sequence[Row], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    names, methods = _measured(rows), list(dict.fromkeys(row.method for row in rows))
-    across = max(1, min(len(names), 5))
-    down = max(1, math.ceil(len(names) / across))
+    columns, methods = _measured(protocol, rows), list(dict.fromkeys(row.method for row in rows))
+    across = max(1, min(len(columns), 5))
+    down = max(1, math.ceil(len(columns) / across))
     figure = Figure(figsize=(3.2 * across + 1.5, 2.8 * down), layout="constrained")
     lines: list = []
-    for number, name in enumerate(names, 1):
+    for number, (name, heading, factor) in enumerate(columns, 1):
         axes, lines = figure.add_subplot(down, across, number), []
         for method in methods:
             own = [row for row in rows if row.method == method]
             style = "o" if isinstance(own[0].condition, str) else "o-"
-            lines += axes.plot([r.condition for r in own], [_shown(r, name) for r in own], style)
-        axes.set(xlabel=protocol.varies, title=COLUMNS[name][0])
+            values = [_shown(row, name, factor) for row in own]
+            lines += axes.plot([row.condition for row in own], values, style)
+        axes.set(xlabel=protocol.varies, title=heading)
         axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     labels = [method.encode(errors="replace").decode() for method in methods[: len(lines)]]
     for text in figure.legend(lines, labels, loc="outside upper center", ncols=3).get_texts():
@@ -99,10 +101,15 @@ def _plot(protocol: Protocol, rows: Sequence[Row], path: Path) -> None:
     figure.savefig(path, dpi=120)
 
 
-def _measured(rows: Sequence[Row]) -> list[str]:
-    return [name for name in COLUMNS if any(row.figures.get(name) is not None for row in rows)]
+def _measured(protocol: Protocol, rows: Sequence[Row]) -> list[tuple[str, str, float]]:
+    """The name, heading and factor of each figure that some row has."""
+    return [
+        (name, *column)
+        for name, column in (OBJECT_COLUMNS if protocol.objects else COLUMNS).items()
+        if any(row.figures.get(name) is not None for row in rows)
+    ]
 
 
-def _shown(row: Row, name: str) -> float:
+def _shown(row: Row, name: str, factor: float) -> float:
     value = row.figures.get(name)
-    return math.nan if value is None else value * COLUMNS[name][1]
+    return math.nan if value is None else value * factor
