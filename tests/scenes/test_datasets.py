@@ -9,7 +9,8 @@ from scipy.spatial import KDTree
 
 from amodal.errors import InputError
 from amodal.scenes import SceneSettings, open_data
-from amodal.scenes.datasets import meshes
+from amodal.scenes.datasets import front, meshes
+from amodal.scenes.datasets.entry import TEST_SHARE, lot_of
 from amodal.scenes.pieces import DENSITY
 from amodal.training.examples import make_example
 
@@ -155,7 +156,7 @@ def test_3d_front(tmp_path):
 
     turned = child("d", (3, 0, 1.5), (0, 0.5**0.5, 0, 0.5**0.5), (2, 1, 1))
     children = [
-        *map(child, ["f", "c", "gone", "invalid", "nothing"]),
+        *map(child, ["f", "c", "s", "gone", "invalid", "nothing"]),
         child("d", (1, 0, 1)),
         turned,
     ]
@@ -165,7 +166,7 @@ def test_3d_front(tmp_path):
             {"uid": "gone", "jid": "absent", "valid": True},
             {"uid": "invalid", "jid": "desk"},
         ],
-        "mesh": [sheet("f", "Floor", 0), sheet("c", "Ceiling", 2.6)],
+        "mesh": [sheet("f", "Floor", 0), sheet("c", "Ceiling", 2.6), sheet("s", "SlabTop", 2.7)],
         "scene": {
             "room": [
                 {"instanceid": "Study-1", "children": children},
@@ -189,6 +190,56 @@ def test_3d_front(tmp_path):
     assert trains(source)
     with pytest.raises(InputError, match="--units"):
         open_data(tmp_path, units="mm")
+
+
+def put_house(root, name, rooms):
+    """Rooms are given by name, as their floor's side and where their second piece stands."""
+    put(box((0, 0, 0), (0.1, 0.1, 0.1)), root / "3D-FUTURE-model/cube/raw_model.obj")
+    house = {"furniture": [{"uid": "c", "jid": "cube", "valid": True}], "mesh": []}
+    house["scene"] = {"room": []}
+    for room, (side, x) in rooms.items():
+        xyz = [0, 0, 0, side, 0, 0, 0, 0, side]
+        house["mesh"].append({"uid": room, "type": "Floor", "xyz": xyz, "faces": [0, 1, 2]})
+        children = [
+            {"ref": ref, "pos": [place, 0, 0], "rot": [0, 0, 0, 1], "scale": [1, 1, 1]}
+            for ref, place in [(room, 0), ("c", 0), ("c", x)]
+        ]
+        house["scene"]["room"].append({"instanceid": room, "children": children})
+    (root / "3D-FRONT").mkdir(exist_ok=True)
+    (root / f"3D-FRONT/{name}.json").write_text(json.dumps(house))
+
+
+def house_in(split, prefix):
+    names = (f"{prefix}{number}" for number in range(999))
+    return next(name for name in names if (lot_of(name) < TEST_SHARE) == (split == "test"))
+
+
+def room_names(root, split):
+    return sorted(room.name.partition("/")[2] for room in open_data(root, split).stored)
+
+
+@pytest.mark.parametrize(("first", "second"), [("train", "test"), ("test", "train")])
+def test_3d_front_keeps_one_copy_of_a_repeated_room(tmp_path, first, second):
+    put_house(tmp_path, house_in(first, "a"), {"Bedroom-1": (1, 0.2), "Study-2": (1, 0.3)})
+    refurnished, renamed = {"Bedroom-1": (1, 0.4)}, {"Study-7": (1, 0.3)}
+    put_house(tmp_path, house_in(second, "b"), refurnished | renamed | {"Hall-3": (1, 0.5)})
+    assert room_names(tmp_path, second) == ["Hall-3"]
+    assert room_names(tmp_path, first) == ["Bedroom-1", "Study-2"]
+
+
+def test_3d_front_leaves_out_the_largest_tenth_of_all_houses(tmp_path, monkeypatch):
+    put_house(tmp_path, house_in("test", "a"), {"Hall": (2, 0.8), "Study": (1.5, 0.9)})
+    put_house(tmp_path, house_in("train", "b"), {f"Box-{n}": (1, n / 10) for n in range(7)})
+    assert room_names(tmp_path, "test") == ["Hall", "Study"]  # nine rooms have no tenth
+
+    models = (tmp_path / "3D-FUTURE-model").stat().st_mtime_ns
+    put_house(tmp_path, house_in("train", "c"), {"Porch": (1.2, 0.7)})
+    assert (tmp_path / "3D-FUTURE-model").stat().st_mtime_ns == models  # the cache still serves
+    assert room_names(tmp_path, "test") == ["Study"]
+    assert len(room_names(tmp_path, "train")) == 8
+
+    monkeypatch.setattr(front, "_rooms_of", lambda path: pytest.fail("a house was read again"))
+    assert room_names(tmp_path, "test") == ["Study"]
 
 
 def test_scannet_is_aligned_and_has_no_truth(tmp_path):

@@ -1,8 +1,9 @@
-"""Prepared entries in the user's cache folder, one safetensors file each."""
+"""Prepared entries in the user's cache folder, one safetensors file each, and sets' indexes."""
 
 import hashlib
 import json
 import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from zipfile import BadZipFile
@@ -14,6 +15,7 @@ from safetensors.numpy import save
 from amodal.errors import InputError
 from amodal.result.staging import write_whole
 from amodal.scenes.datasets.entry import Entry, Truth
+from amodal.scenes.library import on_all_cores
 from amodal.scenes.pieces import Piece
 
 VERSION = 1  # raise it whenever preparation would give something else
@@ -59,9 +61,23 @@ def prepare(entry: Entry) -> tuple[list[Stored], list[str]]:
     return stored, [f"{entry.files[0]}: {cause}" for cause in header["skipped"]]
 
 
+def index_of(files: Sequence[Path], survey: Callable[[Path], list]) -> list[list]:
+    """What `survey` says of each file, which must suit JSON. It is kept until any file changes."""
+    place = _place((VERSION, survey.__module__, survey.__name__, _stamps(files)))
+    header = _header_of(place) or _save(place, {}, {"index": list(on_all_cores(survey, files))})
+    return header["index"]
+
+
 def _place_of(entry: Entry) -> Path:
-    files = [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in entry.files]
-    key = (VERSION, entry.read.__module__, entry.name, entry.category, entry.frame.tolist(), files)
+    reading = (VERSION, entry.read.__module__, entry.name, entry.category, entry.frame.tolist())
+    return _place((*reading, _stamps(entry.files), *entry.rooms))
+
+
+def _stamps(files: Sequence[Path]) -> list[tuple[str, int, int]]:
+    return [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in files]
+
+
+def _place(key: tuple) -> Path:
     return _folder() / f"{hashlib.sha256(ascii(key).encode()).hexdigest()[:32]}.safetensors"
 
 
@@ -89,7 +105,10 @@ def _write(file: Path, truths: list[Truth], skipped: list[str]) -> dict[str, lis
         for index, piece in enumerate(pieces):
             for array in ARRAYS:
                 arrays[f"{number}/{index}/{array}"] = np.ascontiguousarray(getattr(piece, array))
-    header: dict[str, list] = {"truths": rows, "skipped": skipped}
+    return _save(file, arrays, {"truths": rows, "skipped": skipped})
+
+
+def _save(file: Path, arrays: dict[str, np.ndarray], header: dict[str, list]) -> dict[str, list]:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         write_whole(file, save(arrays, {"amodal": json.dumps(header)}))

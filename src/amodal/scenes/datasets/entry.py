@@ -75,6 +75,8 @@ class Entry:
     read: Callable[["Entry", np.random.Generator], Sequence[Truth | str]]
     """Gives its truths, and a cause for each part that it leaves out."""
     category: str = ""
+    rooms: tuple[int, ...] = ()
+    """Of a house, the numbers of the rooms to read."""
 
 
 def lot_of(name: str) -> float:
