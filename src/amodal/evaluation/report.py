@@ -104,8 +104,8 @@ def _plot(protocol: Protocol, rows: Sequence[Row], path: Path) -> None:
 def _measured(protocol: Protocol, rows: Sequence[Row]) -> list[tuple[str, str, float]]:
     """The name, heading and factor of each figure that some row has."""
     return [
-        (name, *column)
-        for name, column in (OBJECT_COLUMNS if protocol.objects else COLUMNS).items()
+        (name, heading, factor)
+        for name, (heading, factor) in (OBJECT_COLUMNS if protocol.objects else COLUMNS).items()
         if any(row.figures.get(name) is not None for row in rows)
     ]
 
