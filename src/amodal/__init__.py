@@ -10,6 +10,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from amodal.errors import InputError
+from amodal.kernel_cache import ensure_kernel_cache
+
+ensure_kernel_cache()
 
 if TYPE_CHECKING:
     from amodal import cgca, gpis

@@ -10,6 +10,7 @@ _MARGIN = 0.7  # metres that the model adds to each side's length
 _PLAN_SECONDS, _MESH_SECONDS = 0.005, 0.003  # a m², and a m² of each mesh
 _BASE_BYTES, _PLAN_BYTES, _BOX_BYTES = 6e8, 1.1e5, 5e4  # in all, and two for each m³
 _MESH_BYTES, _WAITING_BYTES = 1.05e5, 5e4  # a m² of each mesh: joined, and while tiles still run
+_CHAIN_SECONDS, _CHAIN_BYTES = 0.02, 1e6  # of each mesh, however small the scan
 _COPIES = 4  # meshes' worth that joining or saving one takes
 _TILE_BYTES, _TILE_SURFACE = 3.7e6, 230.0  # a m² of the tile in hand, and the most that it holds
 # Completed surface for each m² scanned. A sparse scan of a large box grows more, up to the second.
@@ -25,6 +26,13 @@ def check_size(extent: np.ndarray) -> None:
         )
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """On a CPU torch raises a plain `RuntimeError`, which only its words tell from others."""
+    signs = ("out of memory", "DefaultCPUAllocator", "bad_alloc")
+    by_torch = isinstance(error, RuntimeError) and any(sign in str(error) for sign in signs)
+    return by_torch or isinstance(error, MemoryError)
+
+
 def cost(extent: np.ndarray, scanned_area: float, samples: int) -> tuple[float, float]:
     """Rough seconds and bytes."""
     filled = _SURFACE_IN_A_BOX * _volume(extent)
@@ -34,7 +42,8 @@ def cost(extent: np.ndarray, scanned_area: float, samples: int) -> tuple[float, 
     sampling = working + _WAITING_BYTES * surface * meshes
     joining = _MESH_BYTES * surface * (meshes + _COPIES)
     peak = _BASE_BYTES + _BOX_BYTES * _volume(extent) + max(sampling, joining)
-    return surface * (_PLAN_SECONDS + meshes * _MESH_SECONDS), peak
+    seconds = surface * (_PLAN_SECONDS + meshes * _MESH_SECONDS)
+    return seconds + meshes * _CHAIN_SECONDS, peak + meshes * _CHAIN_BYTES
 
 
 def _volume(extent: np.ndarray) -> float:

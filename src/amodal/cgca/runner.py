@@ -1,16 +1,18 @@
 """Running a model on one tile, on whichever machine that tile has come to."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 import torch
 
 from amodal.cgca.device import choose_device
+from amodal.cgca.limits import is_out_of_memory
 from amodal.cgca.model import Model
 from amodal.cgca.tiles import HALO, Tile
 
@@ -28,10 +30,13 @@ class Runner:
         self, work: Callable[[Model, Tile], Answer], tile: Tile, halo: int = HALO
     ) -> list[tuple[Tile, Answer]]:
         """The tile with its answer or, if it does not fit in memory, its parts with theirs."""
+        _allow_forks()
         try:
             with _turn(), torch.no_grad():
                 return [(tile, work(self._placed, tile))]
-        except (torch.OutOfMemoryError, MemoryError) as error:
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
             if not (halves := tile.halves(stride_of(self.model), halo)):
                 raise MemoryError(
                     f"even the smallest tile does not fit on device {self.device!r}"
@@ -62,6 +67,19 @@ def chain_stride_of(model: Model) -> int:
 def _moved(model: Model, device: torch.device) -> Model:
     """The caller's model stays where it is."""
     return model if next(model.parameters()).device == device else deepcopy(model).to(device)
+
+
+@cache
+def _allow_forks() -> None:
+    """OpenMP's threads do not survive a fork, and a child that used them would wait for ever."""
+
+    def start_alone() -> None:
+        global _TURN
+        _TURN = threading.RLock()  # another thread may have held it
+        torch.set_num_threads(1)
+
+    if hasattr(os, "register_at_fork"):  # Windows does not fork
+        os.register_at_fork(after_in_child=start_alone)
 
 
 @contextmanager

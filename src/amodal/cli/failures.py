@@ -10,6 +10,8 @@ FAILURE, BAD_INPUT = 1, 2
 
 def explain(error: Exception) -> int:
     """Print the cause and return the exit status. Only a fault of ours gets a traceback."""
+    from amodal.cgca.limits import is_out_of_memory
+
     match error:
         case InputError():
             note(f"error: {error}")
@@ -18,7 +20,7 @@ def explain(error: Exception) -> int:
             note(f"error: {name}: {cause}")
         case OSError():
             note(f"error: {error}")
-        case MemoryError():
+        case _ if is_out_of_memory(error):
             note(
                 "error: out of memory; try fewer --samples, a part of the scan with --region, "
                 "or --device cpu in place of a GPU"

@@ -1,5 +1,6 @@
 """What a back end must do, and which one runs."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -67,7 +68,20 @@ def _fastest(device_type: str, dtype: torch.dtype) -> BackendName:
         return "reference"
     if device_type == "cpu":
         return "numba"
-    return "triton" if device_type == "cuda" and find_spec("triton") else "reference"
+    return "triton" if device_type == "cuda" and _triton_works() else "reference"
+
+
+@cache
+def _triton_works() -> bool:
+    if not find_spec("triton"):
+        return False
+    try:  # it builds its launcher here, with a C compiler and Python's headers, into its cache
+        import_module("triton.runtime").driver.active.get_current_device()
+    except Exception as error:
+        message = f"Triton cannot run, so the slower reference kernels are used: {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return False
+    return True
 
 
 @cache
