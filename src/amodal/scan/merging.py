@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -46,8 +47,21 @@ def _join_meshes(meshes: list[Scan], source: Source) -> Scan:
     )
 
 
+def _check_one_crs(sources: list[Source]) -> None:
+    distinct = {source.crs: source for source in sources if source.crs}
+    for one, other in combinations(distinct.values(), 2):
+        from amodal.scan.same_crs import crs_conflict
+
+        if names := crs_conflict(one.crs, other.crs):
+            raise InputError(
+                f"scans in different coordinate systems do not share a frame: {one.name} is in "
+                f"{names[0]}, and {other.name} in {names[1]}; reproject them to one first"
+            )
+
+
 def _joint_source(sources: list[Source]) -> Source:
     first = sources[0]
+    _check_one_crs(sources)
     declared = {source.units: source.name for source in sources if source.units}
     if len(declared) > 1:
         listed = ", ".join(f"{name} in {units:g} m" for units, name in declared.items())
