@@ -73,6 +73,12 @@ def test_unknown_space_is_unsafe_unless_a_ray_crossed_it(den, at):
     assert judging_nothing(den(sensors=False).record).collision(at(OPEN), 100) == 1
 
 
+def test_the_farthest_places_allowed_get_answers(den):
+    far = [[1e15, -1e15, 0], [0, 0, 1e9]]
+    assert (den().state(far) == "unknown").all() and (den().collision(far, 1e15) == 1).all()
+    assert den().distance(far).best == pytest.approx([2**0.5 * 1e15, 1e9], rel=1e-3)
+
+
 def test_space_beyond_a_region_is_unknown(den, at):
     record, centre = den(sensors=False).record, at(OPEN)
     region = (*(centre - 300), *(centre + 300))
@@ -103,6 +109,9 @@ def test_a_path_collides_between_its_waypoints(den, at):
         (lambda result: result.collision([0, 0, 0], 1, unknown="safe"), "unknown must be"),
         (lambda result: result.path_collision([0, 0, 0], 1), "waypoints"),
         (lambda result: result.path_collision([[0, 0, 0], [1e12, 0, 0]], 1), "m long"),
+        (lambda result: result.collision([3.4e38, 0, 0], 1), "centres must be under"),
+        (lambda result: result.collision([0, 0, 0], 1e300), "radius must be under"),
+        (lambda result: result.distance([1e30, 0, 0]), "points must be under"),
     ],
 )
 def test_bad_questions_are_refused(den, ask, cause):

@@ -78,7 +78,8 @@ def test_probability_is_interpolated_and_zero_far_away(ball):
 
 
 def test_states(ball):
-    places = np.array([[0, 0, 0], [-0.5, 0, 0], [-0.65, 0, 0], [-1.5, 0, 0], [1.5, 0, 0]])
+    places = np.array([[0, 0, 0], [-0.5, 0, 0], [0.65, 0, 0], [-0.65, 0, 0], [1.5, 0, 0]])
+    # Behind the half that was scanned, the method's word is not enough.
     assert ball().state(places).tolist() == ["inside", "surface", "free", "unknown", "unknown"]
     seen = ball(sensor=[3, 0, 0])
     assert seen.state(places).tolist() == ["inside", "surface", "free", "unknown", "free"]

@@ -17,6 +17,7 @@ from amodal.result.nearest import PointGrid
 from amodal.scan import Levelled
 from amodal.scan.geometry import edges, pieces
 from amodal.scan.threads import in_parallel
+from amodal.scan.votes import outvoted
 
 # Metres from a scan point, within which a vertex:
 SEEN = 0.01  # stays where it is
@@ -29,7 +30,8 @@ def carved(estimate: Estimate, scan: Levelled) -> Estimate:
         return estimate
     meshes = (estimate.best, *estimate.samples)
     passes = Passes(scan.points, scan.sensors, estimate.volume, meshes)
-    carve = partial(_carve, passes, scan.points, PointGrid(scan.points, OVERSHOOT))
+    standing = scan.points[~outvoted(scan.points, scan.sensors, estimate.volume.spacing)]
+    carve = partial(_carve, passes, standing, PointGrid(standing, OVERSHOOT))
     best, *samples = in_parallel(carve, meshes)
     return replace(estimate, best=best, samples=tuple(samples))
 

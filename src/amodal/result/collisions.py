@@ -1,8 +1,8 @@
 """The chance that spheres touch something. Everything is levelled, and in metres.
 
 Nothing here is fitted. Two kinds of evidence are joined as if each could find what the other
-missed: the completions give whole shapes but drop faint parts, and the volume keeps faint parts
-but knows only one place at a time.
+missed: the completions give whole shapes but drop faint parts, and the volume and the measured
+points keep faint parts but know only one place at a time.
 """
 
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from amodal.result.record import Record
 from amodal.result.states import Space
 
 MOST_PATH_SPHERES = 2_000_000
+LONGEST_STEP = 0.025  # between a path's spheres
 _CUBE = np.indices((3, 3, 3)).reshape(3, -1).T - 1
 PROBES = _CUBE / np.linalg.norm(_CUBE, axis=1, keepdims=True).clip(1)  # the centre, and 26 outside
 
@@ -26,8 +27,8 @@ class Evidence:
 
     touches: np.ndarray  # (completions, n): how surely it touches each one
     faint: np.ndarray  # the highest chance of surface within it
-    inside: np.ndarray  # the chance that its centre is within a solid
-    unjudged: np.ndarray  # some of it lies in space that nothing is known about
+    centre: np.ndarray  # the chance that its centre is within a solid or on a surface
+    unjudged: np.ndarray  # some of it lies in space that nothing can be said of
 
     @classmethod
     def of(
@@ -42,28 +43,30 @@ class Evidence:
         # The volume's chances are for surface within the tolerance, which is part of the radius.
         reaches = np.maximum(radii - record.run.tolerance, 0) / volume.spacing
         highest = _highest(space.surface, (centres - volume.origin) / volume.spacing, reaches)
+        measured = space.measured.chance_within(centres, radii)
         unjudged = np.zeros(len(centres), bool)
         for probe in PROBES:
             unjudged |= space.unjudged(centres + radii[:, None] * probe)
         return cls(
             special.ndtr((radii - distances) / record.estimate.cell),
-            np.maximum(highest, space.probability(centres)),
-            space.inside(centres),
+            np.max([highest, volume.at(space.surface, centres), measured], axis=0),
+            np.maximum(space.solid(centres), space.probability(centres)),
             unjudged,
         )
 
     def swept(self) -> "Evidence":
         """The spheres as one body. Neighbours meet the same obstacle, so chances do not add up."""
-        parts = (self.touches, self.faint, self.inside, self.unjudged)
+        parts = (self.touches, self.faint, self.centre, self.unjudged)
         return Evidence(*(part.max(axis=-1) for part in parts))
 
     def chance(self, unknown: float) -> np.ndarray:
         clear = (1 - self.touches.mean(axis=0)) * (1 - self.faint)
-        return np.clip(1 - np.minimum(clear, 1 - self.inside) * (1 - unknown * self.unjudged), 0, 1)
+        return np.clip(1 - np.minimum(clear, 1 - self.centre) * (1 - unknown * self.unjudged), 0, 1)
 
 
 def along(waypoints: np.ndarray, step: float) -> np.ndarray:
     """The waypoints, and places between them at most a step apart."""
+    step = min(step, LONGEST_STEP)
     parts = np.ceil(np.linalg.norm(np.diff(waypoints, axis=0), axis=1) / step).clip(1)
     if parts.sum() > MOST_PATH_SPHERES:
         most = MOST_PATH_SPHERES * step

@@ -15,7 +15,7 @@ BATCH = 50_000
 
 @dataclass(frozen=True, eq=False)
 class Distance:
-    """Unsigned distances to the surface, in the scan's units, shaped as the points were."""
+    """Unsigned distances to a mesh or a measured point, in the scan's units, one a point."""
 
     best: np.ndarray
     """To the best guess."""

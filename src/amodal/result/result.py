@@ -35,7 +35,6 @@ from amodal.result.surface import Surface
 from amodal.result.views.camera import Camera
 from amodal.result.views.proposing import View, propose
 from amodal.result.writers import WRITERS, Placement
-from amodal.scan.options import finite_numbers
 from amodal.scan.threads import in_parallel
 
 if TYPE_CHECKING:
@@ -98,13 +97,17 @@ class Result:
 
     def distance(self, points: ArrayLike) -> Distance:
         """For (..., 3) points, how far the surface is, and how much the completions differ."""
-        return Distance.of(self._ask(self._distances, points) / self.record.scan.frame.scale)
+
+        def nearest(places: np.ndarray) -> np.ndarray:
+            return np.minimum(self._distances(places), self._space.measured.distance(places))
+
+        return Distance.of(self._ask(nearest, points) / self.record.scan.frame.scale)
 
     def collision(self, centres: ArrayLike, radius: ArrayLike, unknown: float = 1.0) -> np.ndarray:
         """For (..., 3) centres, the chance that each sphere touches a surface or is in a solid.
 
         `radius` is one length, or one for each sphere. `unknown` is the chance of an obstacle for
-        a sphere that reaches into space too far from the scan to be judged.
+        a sphere that reaches into space that no ray crossed and the method cannot vouch for.
         """
         centres = checks.points("centres", centres)
         radii = checks.radii(radius, centres.shape[:-1])
@@ -133,7 +136,7 @@ class Result:
         check_number("n", n, 0, MOST_VIEWS, whole=True)
         if not isinstance(camera := camera or Camera(), Camera):
             raise InputError(f"camera must be an amodal.Camera, not {camera!r}")
-        given = None if candidates is None else finite_numbers("candidates", candidates)
+        given = None if candidates is None else checks.lengths("candidates", candidates)
         return propose(self.record, self.support, self._space, n, camera, given)
 
     def preview(self) -> Image.Image:

@@ -1,85 +1,103 @@
-"""What a volume and the sensors say about places in the levelled frame."""
+"""The one account of space that every query answers from. Places are levelled, and in metres.
 
-from functools import cached_property
+Measured points come first, then the completions' surfaces, then rays, and last the method's
+chances, where `trust` allows.
+"""
 
 import numpy as np
 from scipy import ndimage
 
+from amodal.result import trust
+from amodal.result.measurements import Measurements
+from amodal.result.omitted import slack
 from amodal.result.record import Record
-from amodal.scan.free_space import seen_empty
+from amodal.result.sheets import Sheets
 from amodal.scan.options import parse_region, within
 
 LIKELY = 0.5
-UNLIKELY = 0.25  # unseen space is free only when surface and solid together are less likely
-MOST_VOXELS = 50_000_000
+SHUT_IN = 0.55  # the least chance that a place which surface shuts in is within a solid
+# Unseen space is free only when surface and solid together are less likely than this: within the
+# scan's convex hull, and beyond it. A method that was told the rays has far less left to guess.
+UNLIKELY, UNLIKELY_WITH_RAYS = (0.04, 0.01), (0.15, 0.03)
 STATES = np.array(["surface", "free", "inside", "free", "unknown"])  # in the order they are tried
 
 
 class Space:
-    """A result's volume and sensors, in the form that queries need.
-
-    `reach` is the size of the gaps between the scan's points, and so between its rays.
-    """
+    """`reach` is the size of the gaps between the scan's points, and so between its rays."""
 
     def __init__(self, record: Record, reach: float) -> None:
-        self._record, self._reach, self._volume = record, reach, record.estimate.volume
-        self.surface = self._volume.surface.astype(np.float32)
-        self._inside = self._volume.inside.astype(np.float32)
+        scan, volume, tolerance = record.scan, record.estimate.volume, record.run.tolerance
+        self._record, self._volume = record, volume
+        self.measured = Measurements(record, max(volume.spacing, reach))
+        self._sheets = Sheets(record.completions, tolerance, record.estimate.cell)
 
-    def probability(self, points: np.ndarray) -> np.ndarray:
-        return self._volume.at(self.surface, points)
+        solid = trust.nodes_at(volume, self.measured.points, *self._sheets.points)
+        seen = self.measured.seen_nodes(volume)
+        # What rays went through, and no mesh has kept, is gone from the volume too.
+        gone = seen & ~ndimage.maximum_filter(solid, 2 * int(tolerance / volume.spacing + 0.5) + 1)
+        self.surface = self._less(volume.surface, gone)
+        self._inside = self._less(volume.inside, gone)
 
-    def inside(self, points: np.ndarray) -> np.ndarray:
-        return self._volume.at(self._inside, points)
+        all_rays = scan.sensors is not None and bool(np.isfinite(scan.sensors).all())
+        self._unlikely = UNLIKELY_WITH_RAYS if all_rays else UNLIKELY
+        self._hull, beyond = trust.surrounded(scan, volume)
+        opened, self._shut = trust.open_and_shut(solid, seen, volume, all_rays)
+        self._judged = volume.known & (self._hull | beyond)
+        self._open = self._judged & opened
 
-    def state(self, points: np.ndarray) -> np.ndarray:
-        surface, inside, known = self.probability(points), self.inside(points), self._known(points)
+    def probability(self, places: np.ndarray) -> np.ndarray:
+        return self._surface_at(places)[0]
+
+    def inside(self, places: np.ndarray) -> np.ndarray:
+        return self._volume.at(self._inside, places) * ~self._seen_empty(places)
+
+    def solid(self, places: np.ndarray) -> np.ndarray:
+        """The chance of being inside, allowing for space that the method wrongly left hollow."""
+        shut = self._volume.at(self._shut, places) & ~self._seen_empty(places)
+        return np.maximum(self.inside(places), SHUT_IN * shut)
+
+    def state(self, places: np.ndarray) -> np.ndarray:
+        (surface, drawn), inside = self._surface_at(places), self.inside(places)
+        unlikely = np.where(self._volume.at(self._hull, places), *self._unlikely)
         verdicts = [
             surface >= LIKELY,
-            self._seen_through(points),
-            known & (inside >= LIKELY),
-            known & (surface + inside < UNLIKELY),
-            np.ones(len(points), bool),
+            self._seen_empty(places) & ~drawn,
+            self._among(self._volume.known, places) & (inside >= LIKELY),
+            self._among(self._open, places) & (surface + inside < unlikely) & ~drawn,
+            np.ones(len(places), bool),
         ]
         return STATES[np.argmax(verdicts, axis=0)]
 
-    def unjudged(self, points: np.ndarray) -> np.ndarray:
-        """Which places neither the method nor a sensor's ray says anything about."""
-        unjudged = ~self._known(points)
-        unjudged[unjudged] = ~self._seen_through(points[unjudged])
+    def unjudged(self, places: np.ndarray) -> np.ndarray:
+        """Which places no ray crossed, and the method's chances cannot be trusted for."""
+        unjudged = ~self._among(self._judged, places)
+        unjudged[unjudged] = ~self._seen_empty(places[unjudged])
         return unjudged
 
-    def _known(self, points: np.ndarray) -> np.ndarray:
-        known = self._volume.at(self._volume.known, points)
+    def _surface_at(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The chance of surface, and whether any completion has some there."""
+        drawn, confidence = self._sheets.near(places)
+        tolerance = self._record.run.tolerance
+        chances = [
+            self._volume.at(self.surface, places),
+            confidence,
+            self.measured.chance_within(places, tolerance - slack(tolerance)),
+        ]
+        elsewhere = ~self.measured.at_a_sensor(places)
+        return np.max(chances, axis=0).astype(np.float32) * elsewhere, drawn & elsewhere
+
+    def _seen_empty(self, places: np.ndarray) -> np.ndarray:
+        return self.measured.seen_through(places) | self.measured.at_a_sensor(places)
+
+    def _among(self, nodes: np.ndarray, places: np.ndarray) -> np.ndarray:
+        found = self._volume.at(nodes, places)
         if (box := parse_region(self._record.run.region)) is not None:
             # The method never saw the points beyond it, and takes that space to be empty.
-            known &= within(self._record.scan.frame.to_scan(points), box)
-        return known
+            found &= within(self._record.scan.frame.to_scan(places), box)
+        return found
 
-    def _seen_through(self, points: np.ndarray) -> np.ndarray:
-        if self._sight is None:
-            return np.zeros(len(points), bool)
-        return self._sight.seen_through(points)
-
-    @cached_property
-    def _sight(self) -> "Sight | None":
-        scan, voxel = self._record.scan, max(self._volume.spacing, self._reach)
-        return None if scan.sensors is None else Sight(scan.points, scan.sensors, voxel)
-
-
-class Sight:
-    """The voxels that rays crossed, on a grid that holds the scan and its sensors."""
-
-    def __init__(self, points: np.ndarray, sensors: np.ndarray, voxel: float) -> None:
-        low, high = points.min(axis=0), points.max(axis=0)
-        far = 3 * np.linalg.norm(high - low)  # a sensor farther off would only coarsen the grid
-        ends = np.vstack([low, high, np.clip(sensors, low - far, high + far)])
-        extent = np.nanmax(ends, axis=0) - np.nanmin(ends, axis=0) + 2 * voxel
-        self._voxel = max(voxel, (extent.prod() / MOST_VOXELS) ** (1 / 3))
-        self._corner = np.nanmin(ends, axis=0) - self._voxel
-        shape = tuple((extent / self._voxel).astype(int) + 2)
-        self._empty = seen_empty(points, sensors, self._corner, shape, self._voxel)
-
-    def seen_through(self, points: np.ndarray) -> np.ndarray:
-        centres = (points - self._corner) / self._voxel - 0.5
-        return ndimage.map_coordinates(self._empty, centres.T, order=0, mode="grid-constant")
+    @staticmethod
+    def _less(field: np.ndarray, gone: np.ndarray) -> np.ndarray:
+        field = field.astype(np.float32)
+        field[gone] = 0
+        return field

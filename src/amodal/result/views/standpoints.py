@@ -20,7 +20,7 @@ def standpoints(record: Record, space: Space, camera: Camera) -> np.ndarray:
     vertices, found = record.completions[0].vertices, record.scan.findings
     floor = float(np.quantile(vertices[:, 2], 0.01)) if found.floor is None else found.floor
     places = _reachable(record, space, floor, camera)
-    if not len(places) and max(found.extent) < LARGEST_OBJECT:
+    if not len(places) and (max(found.extent) < LARGEST_OBJECT or found.floor is None):
         return _orbit(vertices, found.floor, camera)
     return places
 
