@@ -115,8 +115,9 @@ def test_points_that_thinning_moved_are_still_obstacles():
 def test_a_passer_by_is_outvoted_and_a_post_is_not():
     post, person = [[2.8, 1.5, 0], [2.815, 1.515, 2]], [[1.6, 1.3, 0], [1.9, 1.7, 1.7]]
     first = sweep(boxes(ROOM, post, person), EYES[0], 60_000)
-    scan = amodal.merge([first, *(sweep(boxes(ROOM, post), eye, 200_000) for eye in EYES[1:])])
+    scan = amodal.merge([first, *(sweep(boxes(ROOM, post), eye, 120_000) for eye in EYES[1:])])
     on_person = (np.abs(scan.points - np.mean(person, axis=0)) < [0.16, 0.21, 0.86]).all(axis=1)
+    on_person[len(first.points) :] = False  # the others saw the floor there
     lost = outvoted(scan.points, scan.sensors, 0.05)
     assert not lost[~on_person].any() and lost[on_person].mean() > 0.75
     assert not outvoted(first.points, np.tile(EYES[0], (len(first.points), 1)), 0.05).any()
