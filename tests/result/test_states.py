@@ -12,6 +12,7 @@ import amodal
 from amodal import Result, Scan
 from amodal.completion.carving import carved
 from amodal.completion.job import Job
+from amodal.result.archive import write_archive
 from amodal.result.estimate import Estimate, Mesh, Volume
 from amodal.scan.votes import outvoted
 from amodal.scenes.raster import cast
@@ -112,18 +113,28 @@ def test_points_that_thinning_moved_are_still_obstacles():
     assert result.distance(points[::50]).best.max() <= 0.001
 
 
-def test_a_passer_by_is_outvoted_and_a_post_is_not():
+def test_a_passer_by_is_outvoted_and_a_post_is_not(tmp_path):
     post, person = [[2.8, 1.5, 0], [2.815, 1.515, 2]], [[1.6, 1.3, 0], [1.9, 1.7, 1.7]]
     first = sweep(boxes(ROOM, post, person), EYES[0], 60_000)
-    scan = amodal.merge([first, *(sweep(boxes(ROOM, post), eye, 120_000) for eye in EYES[1:])])
+    scan = amodal.merge([first, *(sweep(boxes(ROOM, post), eye, 200_000) for eye in EYES[1:])])
     on_person = (np.abs(scan.points - np.mean(person, axis=0)) < [0.16, 0.21, 0.86]).all(axis=1)
     on_person[len(first.points) :] = False  # the others saw the floor there
     lost = outvoted(scan.points, scan.sensors, 0.05)
     assert not lost[~on_person].any() and lost[on_person].mean() > 0.75
     assert not outvoted(first.points, np.tile(EYES[0], (len(first.points), 1)), 0.05).any()
-    result = complete(scan)
+    write_archive(tmp_path / "a", complete(scan).record)
+    result = amodal.load(tmp_path / "a")
     assert (result.state(scan.points[~on_person]) == "surface").all()
     assert (result.state(scan.points[on_person]) == "free").mean() > 0.5
+
+
+def test_a_post_is_not_outvoted_when_thinning_hides_who_else_saw_it():
+    post = [[2, 1.5, 0], [2.01, 1.51, 2]]
+    close_up = Scan(skin(post, density=100_000), sensors=[1.7, 1.5, 1])
+    result = complete(
+        amodal.merge([close_up, *(sweep(boxes(ROOM, post), e, 90_000) for e in EYES)])
+    )
+    assert (result.state(close_up.points) == "surface").all()
 
 
 @pytest.mark.parametrize("sensors", [True, False])

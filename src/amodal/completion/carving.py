@@ -3,6 +3,7 @@
 The model is told which voxels were seen empty, but that is only a hint to it, and a coarse one.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -17,7 +18,6 @@ from amodal.result.nearest import PointGrid
 from amodal.scan import Levelled
 from amodal.scan.geometry import edges, pieces
 from amodal.scan.threads import in_parallel
-from amodal.scan.votes import outvoted
 
 # Metres from a scan point, within which a vertex:
 SEEN = 0.01  # stays where it is
@@ -25,12 +25,15 @@ OVERSHOOT = 0.06  # is drawn back and not cut, which would leave an outline ragg
 NOISE = 0.1  # metres: a depth camera's far points stray this far behind their surface
 
 
-def carved(estimate: Estimate, scan: Levelled) -> Estimate:
+def carved(
+    estimate: Estimate, scan: Levelled, outvoted: np.ndarray | Sequence[int] = ()
+) -> Estimate:
+    """`outvoted` are the rows of the points that other rays went through, which hold nothing up."""
     if scan.sensors is None:
         return estimate
     meshes = (estimate.best, *estimate.samples)
     passes = Passes(scan.points, scan.sensors, estimate.volume, meshes)
-    standing = scan.points[~outvoted(scan.points, scan.sensors, estimate.volume.spacing)]
+    standing = np.delete(scan.points, np.array(outvoted, int), axis=0)
     carve = partial(_carve, passes, standing, PointGrid(standing, OVERSHOOT))
     best, *samples = in_parallel(carve, meshes)
     return replace(estimate, best=best, samples=tuple(samples))

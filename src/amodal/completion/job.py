@@ -104,7 +104,9 @@ class Job:
 
         shared |= {"model": model, "device": settings.device, "keep_steps": settings.keep_steps}
         learned = cgca.estimate(self.scan, **shared, progress=progress, workers=workers)
-        return with_detail(carved(learned, self.scan), self.scan, self.tolerance)
+        return with_detail(
+            carved(learned, self.scan, self.omitted.outvoted), self.scan, self.tolerance
+        )
 
     def _trimmed(self, estimate: Estimate) -> tuple[Estimate, tuple[Mesh, ...]]:
         """With its meshes as asked for; and as they were, if that differs, for queries."""

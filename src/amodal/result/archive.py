@@ -65,7 +65,7 @@ def write_archive(path: Path, record: Record) -> None:
         "frame.origin": scan.frame.origin,
         **{f"scan.{name}": getattr(scan, name) for name in PER_POINT},
         "omitted.points": record.omitted.points,
-        "omitted.sensors": record.omitted.sensors,
+        "omitted.outvoted": record.omitted.outvoted,
         **{f"volume.{name}": getattr(volume, name) for name in ("origin", *PER_NODE)},
     }
     rows = {}
@@ -136,9 +136,10 @@ def _record(header: Header, arrays: dict[str, np.ndarray]) -> Record:
         for number, count in enumerate(header.steps)
     )
     estimate = Estimate(best, tuple(samples), volume, header.cell, header.notes, steps)
-    omitted = Omitted()
-    if header.format_version > 1:
-        omitted = Omitted(arrays["omitted.points"], arrays["omitted.sensors"])
+    held = (name for name in ("points", "outvoted") if f"omitted.{name}" in arrays)
+    omitted = Omitted(**{name: arrays[f"omitted.{name}"] for name in held})
+    if not np.isin(omitted.outvoted, np.arange(len(scan.points))).all():
+        raise ValueError("it names points that do not exist")
     untrimmed = tuple(_mesh(arrays, f"untrimmed.{number}") for number in range(header.untrimmed))
     inputs = tuple(map(Path, header.inputs))
     return Record(scan, estimate, header.run, crs, inputs, omitted, untrimmed)

@@ -11,8 +11,6 @@ from amodal.result.omitted import sight_box, slack
 from amodal.result.record import Record
 from amodal.scan.cells import group_equal
 from amodal.scan.free_space import seen_empty
-from amodal.scan.options import within
-from amodal.scan.votes import outvoted
 
 SURE = 0.95  # that a measured point is real
 MOST_VOXELS = 50_000_000
@@ -24,19 +22,17 @@ class Measurements:
     def __init__(self, record: Record, voxel: float) -> None:
         scan, omitted = record.scan, record.omitted
         self._tolerance, self._slack = record.run.tolerance, slack(record.run.tolerance)
-        self.points = np.vstack([scan.points, omitted.points])  # the obstacles
+        standing = np.delete(scan.points, omitted.outvoted, axis=0)
+        self.points = np.vstack([standing, omitted.points])  # the obstacles
         self._sensors, self._empty = np.empty((0, 3)), np.zeros((1, 1, 1), bool)
         self._corner, self._voxel = np.zeros(3), voxel
         if scan.sensors is None:
             return
-        box, sensors = sight_box(scan), np.vstack([scan.sensors, omitted.sensors])
-        among, standing = within(self.points, box), np.ones(len(sensors), bool)
-        standing[among] = ~outvoted(self.points[among], sensors[among], voxel)
-        known = sensors[np.isfinite(sensors[:, 0])]
+        known = scan.sensors[np.isfinite(scan.sensors[:, 0])]
         self._sensors = known[group_equal(known).firsts]
-
-        sensors[len(scan.points) :] = np.nan  # an outlier is avoided, but clears no space
-        self.points, sensors = self.points[standing], sensors[standing]
+        sensors = np.full(self.points.shape, np.nan)  # an outlier is avoided, but clears no space
+        sensors[: len(standing)] = np.delete(scan.sensors, omitted.outvoted, axis=0)
+        box = sight_box(scan)
         extent = box[1] - box[0]
         self._corner = box[0]
         self._voxel = max(voxel, ((extent + voxel).prod() / MOST_VOXELS) ** (1 / 3))

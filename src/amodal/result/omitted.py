@@ -1,4 +1,4 @@
-"""The points that were read, and that the levelled scan no longer stands for.
+"""How the obstacles that were measured differ from the levelled scan.
 
 A method does better without outliers and with its depths smoothed. A robot must still avoid them.
 """
@@ -11,29 +11,40 @@ from amodal.result.nearest import PointGrid
 from amodal.scan import Levelled, Scan
 from amodal.scan.cells import group_cells
 from amodal.scan.options import within
+from amodal.scan.votes import outvoted
 
-FARTHEST = 1e6  # metres from the scan: no query goes farther
-RIM = 0.5  # metres
+# All in metres.
+FARTHEST = 1e6  # from the scan
+RIM = 0.5
+VOTING_VOXEL = 0.05
 
 
 @dataclass(frozen=True)
 class Omitted:
-    """Levelled. With the levelled scan's, they leave no point farther than `slack` from one."""
+    """Without the outvoted points, and with these, the scan is within `slack` of every obstacle."""
 
     points: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
-    sensors: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # NaN where unknown
+    outvoted: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # the scan's rows
 
     @classmethod
     def of(cls, read: Scan, used: Levelled, tolerance: float, is_part: bool) -> "Omitted":
         """Beyond a region, only the points among its rays are kept: the rest stays unknown."""
         with np.errstate(over="ignore", invalid="ignore"):
             points = used.frame.to_level(read.points)
-        box = sight_box(used) if is_part else FARTHEST * np.array([[-1], [1]])
-        rows, reach = np.flatnonzero(within(points, box)), slack(tolerance)
-        rows = rows[~PointGrid(used.points, reach).reaches(points.take(rows, 0))]
-        rows = rows[group_cells(points[rows], reach / 3**0.5).firsts]
-        sensors = np.full(3, np.nan) if read.sensors is None else read.sensors
-        return cls(points[rows], used.frame.to_level(np.broadcast_to(sensors, points.shape)[rows]))
+        box, reach = sight_box(used), slack(tolerance)
+        in_sight = within(points, box)
+        wanted = in_sight if is_part else within(points, FARTHEST * np.array([[-1], [1]]))
+        dismissed = np.zeros(len(used.points), bool)
+        # The points vote as they were read, since thinning keeps one viewpoint in each cube.
+        if read.sensors is not None and read.sensors.ndim == 2 and read.faces is None:
+            voxel = min(VOTING_VOXEL, float(np.linalg.norm(used.findings.extent)) / 40)
+            voters, sensors = points[in_sight], used.frame.to_level(read.sensors[in_sight])
+            if (lost := outvoted(voters, sensors, voxel)).any():
+                dismissed = PointGrid(voters[lost], voxel / 4).reaches(used.points)
+                wanted[np.flatnonzero(in_sight)[lost]] = False
+        points = points[wanted]
+        points = points[~PointGrid(used.points[~dismissed], reach).reaches(points)]
+        return cls(points[group_cells(points, reach / 3**0.5).firsts], np.flatnonzero(dismissed))
 
 
 def slack(tolerance: float) -> float:

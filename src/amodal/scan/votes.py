@@ -8,7 +8,7 @@ from amodal.scan.cells import group_cells, group_means
 MOST_VOXELS = 50_000_000
 # All in voxels.
 VIEWPOINT = 2  # sensors within a cube of this side have one vote
-THROUGH = 0.25  # a ray goes through a voxel's points if it comes this near to their mean
+THROUGH = 0.35  # a ray goes through a voxel's points if it comes this near to their mean
 BEYOND = 3  # and goes on for this far, and for a share of its length, as depth noise grows
 BEYOND_SHARE = 0.03
 
