@@ -45,9 +45,12 @@ def controls(options: Options) -> None:
     start.answer.close()
     print(f"{'start':16}{start}")
     display = Display(result)
+    display.mesh(Selection(coloring="Where samples differ", completion=2))  # compiles
     changes = {
+        "first picture": Selection(),
         "confidence": Selection(least_confidence=0.5),
         "another sample": Selection(completion=1),
+        "spread": Selection(coloring="Where samples differ"),
         "other walls": Selection(cut=1),
         "close-up": Selection(close_up=(10, 10)),
     }

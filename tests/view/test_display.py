@@ -1,13 +1,16 @@
 import io
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import trimesh
 
 from amodal import InputError
+from amodal.result.preview import RAMP
 from amodal.view.cubes import cubes
 from amodal.view.display import Display, Selection
+from amodal.view.marks import marks_of
 
 
 def read(content, format="glb"):
@@ -42,6 +45,27 @@ def test_each_colouring_has_its_own_colours(den):
     assert colors("Seen or guessed") == {(220, 215, 205), (64, 148, 250)}
     assert colors("Scan colours") == {(30, 160, 60), (64, 148, 250)}
     assert len(colors("Confidence") - colors("Seen or guessed")) == 2
+
+
+def test_only_what_samples_disagree_on_is_dark(den):
+    selection = Selection(coloring="Where samples differ", least_confidence=0.1)
+    shape = read(Display(den()).export(selection, "ply"), "ply")
+    x, y, z = den().record.scan.frame.to_level(shape.vertices).T
+    colors, crate = shape.visual.vertex_colors[:, :3], (abs(x - 3.5) < 0.31) & (abs(y - 0.5) < 0.31)
+    assert (abs(colors[~crate] - RAMP[-1]) <= 1).all()
+    assert (colors[crate & (abs(z - 0.6) < 0.01), 1] < RAMP[2, 1]).all()
+
+
+def test_an_arrow_ends_on_guessed_surface_ahead_of_its_view(den):
+    views, frame = den().next_views(), den().record.scan.frame
+    away = replace(views[0], position=frame.to_scan([-1, 1, 1]), direction=-frame.rotation[0])
+    *marks, idle = marks_of([*views, away], den(), den().record.estimate.best)
+    targets = np.array([mark.target for mark in marks])
+    assert (den().distance(frame.to_scan(targets)).best < 1).all()
+    assert not den().support.sees(targets).any()
+    for view, target in zip(views, frame.to_scan(targets), strict=True):
+        assert (ray := target - view.position) @ view.direction > 0.6 * np.linalg.norm(ray)
+    assert idle.target[0] < -1.5 and np.allclose(idle.target[1:], 1)
 
 
 def test_a_large_result_is_lightened_for_display_only(den, monkeypatch):

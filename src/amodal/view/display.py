@@ -1,8 +1,9 @@
 """What the viewer draws for each setting of its controls. All of it is levelled, and in metres."""
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -14,16 +15,18 @@ from amodal.result.nearest import PointGrid
 from amodal.result.preview import confidence_colors
 from amodal.result.raster import normals
 from amodal.result.result import Result
+from amodal.result.spread import spread
 from amodal.result.support import seen_or_guessed
 from amodal.result.surface import Surface
 from amodal.result.viewpoint import Viewpoint, choose_viewpoint
 from amodal.result.writers import WRITERS, Placement
 from amodal.view.cubes import cubes
 
-Coloring = Literal["Seen or guessed", "Confidence", "Scan colours"]
+Coloring = Literal["Seen or guessed", "Confidence", "Where samples differ", "Scan colours"]
 
 MOST_FACES = 700_000  # a room fits; a laptop's own graphics still turn it smoothly
 MOST_POINTS = 400_000
+WIDEST_SPREAD = 4  # tolerances, at the dark end of the colour scale
 FLOOR_SHADE = 0.78
 SUN = (0.5, 0.25, 0.83)
 AS_IT_IS = Placement(1.0, np.array([0.0, 1, 0]), (), 1.0, 0.0)  # glTF's own frame: nothing turns
@@ -40,26 +43,35 @@ class Selection:
 
 class Display:
     def __init__(self, result: Result) -> None:
-        self._record, self._support = result.record, result.support
-        estimate = self._record.estimate
+        self.record, self._support = result.record, result.support
+        estimate = self.record.estimate
         self._meshes = (estimate.best, *estimate.samples)
         self.lightened = max(len(mesh.faces) for mesh in self._meshes) > MOST_FACES
+        self.widest_spread = WIDEST_SPREAD * self.record.run.tolerance
         self._drawn = lru_cache(8)(self._prepare)
+        self._drawn_spread = lru_cache(8)(self._spread_of_drawn)
         self._viewpoint = lru_cache(None)(self._choose_viewpoint)
         self.viewpoint = self._viewpoint(0)
-        vertices = self._drawn(0, None).vertices
+        self.cuts = bool(np.isfinite(self.viewpoint.cut).any())
+        self.best = self._drawn(0, None)
+        vertices = self.best.vertices
         self.bounds = np.array([vertices.min(axis=0), vertices.max(axis=0)], float)
+        self.size = float(np.linalg.norm(np.ptp(self.bounds, axis=0)))
 
     def mesh(self, selection: Selection) -> bytes | None:
         """As a GLB, unless nothing is left."""
-        surface = self._select(self._drawn(selection.completion, selection.close_up), selection)
+        part = selection.completion, selection.close_up
+        surface = self._select(self._drawn(*part), selection, partial(self._drawn_spread, *part))
         return self._glb(surface)
 
     def export(self, selection: Selection, format: str) -> bytes | None:
         """The same, but never lightened, and in the scan's own frame and units."""
         mesh = self._around(self._meshes[selection.completion], selection.close_up)
-        surface, record = self._select(mesh, selection), self._record
-        surface = replace(surface, vertices=record.scan.frame.to_scan(surface.vertices))
+        record = self.record
+        measure = partial(spread, mesh.vertices, record.completions, selection.completion)
+        part = self._select(mesh, selection, measure)
+        vertices = record.scan.frame.to_scan(part.vertices)
+        surface = Surface(vertices, part.faces, part.confidence, part.observed, part.colors)
         return _encoded(surface, format, Placement.of(record.scan, record.crs))
 
     def scan(self, selection: Selection) -> tuple[np.ndarray, np.ndarray]:
@@ -74,7 +86,7 @@ class Display:
 
     def step(self, selection: Selection, step: int) -> bytes | None:
         """The voxels that the chain occupied, as a GLB."""
-        estimate = self._record.estimate
+        estimate = self.record.estimate
         centres = estimate.steps[selection.completion][step]
         if not len(centres := centres[self._kept(centres, selection)]):
             return None
@@ -83,21 +95,28 @@ class Display:
         certain = np.ones(len(seen), np.float32)
         return self._glb(Surface(vertices, faces, certain, seen, seen_or_guessed(seen)))
 
-    def _glb(self, surface: Surface) -> bytes | None:
-        colors = (self._shade(surface.vertices)[:, None] * surface.colors).astype(np.uint8)
-        return _encoded(replace(surface, colors=colors), "glb", AS_IT_IS)
+    def _glb(self, part: Surface) -> bytes | None:
+        colors = (self._shade(part.vertices)[:, None] * part.colors).astype(np.uint8)
+        shaded = Surface(part.vertices, part.faces, part.confidence, part.observed, colors)
+        return _encoded(shaded, "glb", AS_IT_IS)
 
     def _shade(self, points: np.ndarray) -> np.ndarray:
         """Under distant lights a table's top would look just like the floor below it."""
         bottom, top = self.bounds[:, 2]
         return np.interp(points[:, 2], [bottom, min(bottom + 0.7, top)], [FLOOR_SHADE, 1])
 
-    def _select(self, mesh: Mesh, selection: Selection) -> Surface:
-        wanted = mesh.confidence >= selection.least_confidence
-        mesh = keep_vertices(mesh, wanted & self._uncut(mesh.vertices, selection))
+    def _select(
+        self, whole: Mesh, selection: Selection, measure_spread: Callable[[], np.ndarray]
+    ) -> Surface:
+        wanted = whole.confidence >= selection.least_confidence
+        wanted &= self._uncut(whole.vertices, selection)
+        mesh = keep_vertices(whole, wanted)
         observed, colors = self._support.of(mesh.vertices)
         if selection.coloring == "Confidence":
             colors = confidence_colors(mesh.confidence)
+        elif selection.coloring == "Where samples differ":
+            agreement = replace(whole, confidence=1 - measure_spread() / self.widest_spread)
+            colors = confidence_colors(keep_vertices(agreement, wanted).confidence)
         elif selection.coloring == "Seen or guessed":
             colors = seen_or_guessed(observed)
         return Surface(mesh.vertices, mesh.faces, mesh.confidence, observed, colors)
@@ -125,16 +144,19 @@ class Display:
         return mesh if spot is None else keep_vertices(mesh, self._near(mesh.vertices, spot))
 
     def _prepare(self, completion: int, spot: tuple[float, float] | None) -> Mesh:
-        mesh, cell = self._around(self._meshes[completion], spot), self._record.estimate.cell
-        if self._record.run.max_faces:  # cutting goes by vertices, which a light mesh lacks
+        mesh, cell = self._around(self._meshes[completion], spot), self.record.estimate.cell
+        if self.record.run.max_faces:  # cutting goes by vertices, which a light mesh lacks
             mesh = split_long_edges(mesh, max(4 * cell, np.ptp(mesh.vertices) / 100))
         while len(mesh.faces) > MOST_FACES:
             cell *= 1.05 * np.sqrt(len(mesh.faces) / MOST_FACES)
             mesh = cluster(mesh, cell)
         return mesh
 
+    def _spread_of_drawn(self, completion: int, spot: tuple[float, float] | None) -> np.ndarray:
+        return spread(self._drawn(completion, spot).vertices, self.record.completions, completion)
+
     def _choose_viewpoint(self, turns: int) -> Viewpoint:
-        mesh, floor = self._drawn(0, None), self._record.scan.findings.floor
+        mesh, floor = self._drawn(0, None), self.record.scan.findings.floor
         facing, observed = normals(mesh.vertices, mesh.faces)[1], self._support.sees(mesh.vertices)
         azimuth = self.viewpoint.azimuth + 90 * turns if turns else None
         return choose_viewpoint(mesh.vertices, facing, observed, floor, azimuth)
