@@ -220,7 +220,6 @@ def test_a_narrow_window_holds_the_scene_and_idle_controls_say_why(visit, den):
         page.wait_for_function("document.querySelector('canvas').clientWidth == 380")
         expect(page.get_by_text("den.ply", exact=True)).to_be_visible()
         assert page.get_by_text("amodal", exact=True).bounding_box()["y"] > 500
-        page.screenshot(path="/tmp/viewer-3.png")
 
 
 def test_the_command_serves_on_loopback_until_it_is_stopped(den, tmp_path):

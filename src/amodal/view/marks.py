@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from amodal.result.estimate import Mesh
 from amodal.result.result import Result
+from amodal.result.views.camera import axes
 from amodal.result.views.choosing import GAZE
 from amodal.result.views.proposing import View
 from amodal.result.views.visibility import Hidden
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from viser import FrameHandle, SceneApi
 
 COLOR = (240, 110, 20)
-STUB = 0.15  # of the scene's size: the arrow of a view that has no guessed surface ahead
+STUB = 0.25  # of the scene's size: the arrow of a view that has no guessed surface ahead
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,9 @@ def draw_marks(scene: "SceneApi", marks: Sequence[Mark], scene_size: float) -> "
             wxyz=np.roll(mark.turn.as_quat(), 1),
             position=mark.position,
         )
-        head = min(size, float(np.linalg.norm(mark.target - mark.position)) / 2)
-        scene.add_arrows(
-            f"/views/{number}/arrow",
-            np.array([[mark.position, mark.target]]),
-            COLOR,
-            shaft_radius=size / 10,
-            head_radius=size / 3,
-            head_length=head,
+        arrow = _arrow(mark.position, mark.target, size)
+        scene.add_line_segments(
+            f"/views/{number}/arrow", arrow, COLOR, thickness=3.5, thickness_units="screen"
         )
         scene.add_label(
             f"/views/{number}/label",
@@ -86,3 +82,11 @@ def draw_marks(scene: "SceneApi", marks: Sequence[Mark], scene_size: float) -> "
             anchor="bottom-center",
         )
     return group
+
+
+def _arrow(tail: np.ndarray, tip: np.ndarray, head: float) -> np.ndarray:
+    """(5, 2, 3): a shaft and four barbs. Lines keep their width however far away they are."""
+    length = float(np.linalg.norm(tip - tail))
+    ahead, right, down = min(head, length / 2) * axes((tip - tail)[None] / length)[:, 0]
+    barbs = tip - ahead + 0.35 * np.array([right, -right, down, -down])
+    return np.array([[start, tip] for start in (tail, *barbs)])

@@ -71,6 +71,8 @@ class Tab:
             step, surface, voxels = panel.step.value, panel.shows_surface, panel.shows_voxels
             place = Selection(cut=selection.cut, close_up=selection.close_up)
             chain = replace(place, completion=selection.completion)
+            if not panel.surface.value:  # which disables Stop
+                self._stop()
             panel.explain()
             self._show("/completion", surface, self._add_mesh, selection)
             self._show("/scan", panel.scan.value or step == 0, self._add_scan, place)
