@@ -10,6 +10,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -28,6 +29,7 @@ from amodal.result.estimate import Mesh
 from amodal.result.preview import draw_preview
 from amodal.result.record import Record
 from amodal.result.report import make_report
+from amodal.result.spread import spread
 from amodal.result.staging import recover, staged
 from amodal.result.states import Space
 from amodal.result.support import Support
@@ -73,12 +75,12 @@ class Result:
     @cached_property
     def best(self) -> Surface:
         """The single best guess."""
-        return self._restore(self.record.estimate.best)
+        return self._restore(self.record.estimate.best, 0)
 
     @cached_property
     def samples(self) -> tuple[Surface, ...]:
         """Plausible completions, which differ where the scan leaves room for doubt."""
-        return tuple(self._restore(mesh) for mesh in self.record.estimate.samples)
+        return tuple(map(self._restore, self.record.estimate.samples, count(1)))
 
     @cached_property
     def report(self) -> dict[str, Any]:
@@ -200,7 +202,7 @@ class Result:
                 if len(self.best.faces) > MANY_FACES:
                     other_half.result()
                 meshes = self.record.estimate.samples
-                samples = iter(vars(self).get("samples") or map(self._restore, meshes))
+                samples = iter(vars(self).get("samples") or map(self._restore, meshes, count(1)))
                 for name in to.meshes[1:]:
                     write(folder / name, next(samples), placement)
                 report = self.report | {"notes": self.report["notes"] + other_half.result()}
@@ -225,9 +227,16 @@ class Result:
         cell = self.record.estimate.cell
         return in_parallel(partial(Triangles, cell=cell), self.record.completions)
 
-    def _restore(self, mesh: Mesh) -> Surface:
-        vertices: Any = partial(self.record.scan.frame.to_scan, mesh.vertices)
-        return Surface(vertices, mesh.faces, mesh.confidence, *self.support.of(mesh.vertices))
+    def _restore(self, mesh: Mesh, number: int) -> Surface:
+        """`number` is its place among the completions."""
+        frame, completions = self.record.scan.frame, self.record.completions
+        return Surface(
+            partial(frame.to_scan, mesh.vertices),
+            mesh.faces,
+            mesh.confidence,
+            *self.support.of(mesh.vertices),
+            spread=partial(spread, mesh.vertices, completions, number, frame.scale),
+        )
 
     def _distances(self, places: np.ndarray) -> np.ndarray:
         return np.array([triangles.distance(places) for triangles in self._triangles])
