@@ -24,6 +24,17 @@ def test_a_version_1_result_opens():
     assert [len(steps) for steps in result.record.estimate.steps] == [3, 3]
 
 
+def test_a_version_2_result_opens():
+    result = amodal.load(VERSION_1.with_name("version_2") / "result.amodal")  # that ball, lighter
+    record = result.record
+    assert len(result.best.faces) == 40 and [len(m.faces) for m in record.completions] == [200, 200]
+    assert record.inputs == (Path("/scans/ball.ply"),) and record.omitted.outvoted.tolist() == [
+        2,
+        5,
+    ]
+    assert result.state([3000, 1000, 1000]) == "surface"  # an outlier
+
+
 def test_a_version_1_model_and_its_checkpoint_open():
     model = amodal.load_model(VERSION_1 / "tiny.safetensors")
     total = sum(float(weight.sum()) for weight in model.state_dict().values())

@@ -110,7 +110,8 @@ class Job:
 
     def _trimmed(self, estimate: Estimate) -> tuple[Estimate, tuple[Mesh, ...]]:
         """With its meshes as asked for; and as they were, if that differs, for queries."""
-        wholes, meshes, steps, notes = [], [], [], estimate.notes
+        wholes, meshes, notes = [], [], estimate.notes
+        steps: list[tuple[np.ndarray, ...]] = []
         for number, mesh in enumerate((estimate.best, *estimate.samples)):
             try:
                 whole = self._in_region(mesh)

@@ -74,7 +74,7 @@ def nodes_at(grid: Volume, *groups: np.ndarray) -> np.ndarray:
 
 def _hull(points: np.ndarray, grid: Volume) -> np.ndarray:
     corners = (points[group_cells(points, grid.spacing).firsts] - grid.origin) / grid.spacing
-    x, y, z = np.indices(grid.known.shape, sparse=True)
+    x, y, z = np.ix_(*map(np.arange, grid.known.shape))
     low, high = np.array(-np.inf), np.array(np.inf)  # of each column
     # A tetrahedron about each corner keeps a flat scan's hull from having no volume.
     spread = (corners[:, None] + (np.eye(4, 3) - 0.25) / 2).reshape(-1, 3)
