@@ -33,7 +33,7 @@ TIMINGS = {
 }
 ON_REQUEST = {
     "laz": ("reading", "large_laz"),
-    "up": ("reading", "up_found"),
+    "up": ("up", "up_found"),
     "gpis-accuracy": ("gpis", "accuracy"),
 }
 PARTS = TIMINGS | ON_REQUEST

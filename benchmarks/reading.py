@@ -6,7 +6,6 @@ from pathlib import Path
 import laspy
 import numpy as np
 from measuring import Options, in_fresh_process, peak_gb, timed
-from scipy.spatial.transform import Rotation
 
 from amodal.scan import Scan, level, read
 
@@ -70,21 +69,3 @@ def large_laz(options: Options) -> None:
 def read_and_level(path: Path) -> str:
     reading = timed(read, path)
     return f"read {reading}; level {timed(level, reading.answer)}; peak {peak_gb():.2f} GB"
-
-
-def up_found(options: Options) -> None:
-    """How often up is found. It is no timing."""
-    from amodal.scenes import Library, draw_scene
-
-    count, rng = options.size(200, quick=2), np.random.default_rng(0)
-    library = Library.build([], options.size(150, quick=8), seed=1)
-    print("within 4°   Z up   Y up  any attitude")
-    for kind in ("holes", "sweeps", "frames", "object"):
-        right = np.zeros(3)
-        for _ in range(count):
-            points = draw_scene(library, rng, kind=kind).scan
-            turns = [Rotation.from_euler("x", angle, degrees=True) for angle in (0, -90)]
-            for index, turn in enumerate([*turns, Rotation.random(random_state=rng)]):
-                found = level(Scan(turn.apply(points))).findings.up
-                right[index] += turn.apply([0, 0, 1]) @ found > np.cos(np.radians(4))
-        print(f"{kind:9}", *(f"{share:6.1%}" for share in right / count))

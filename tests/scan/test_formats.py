@@ -192,15 +192,6 @@ def test_las_units_colours_and_coordinate_system(saved, record, metres):
     np.testing.assert_array_equal(scan.colors, COLORS)
 
 
-@pytest.mark.parametrize(
-    ("record", "message"),
-    [(geokeys(k1024=2), "degrees"), (geokeys(k3076=9003, k4099=9001), "one unit")],
-)
-def test_las_without_one_unit_of_length_is_refused(saved, record, message):
-    with pytest.raises(InputError, match=message):
-        read(saved("a.las", las(False, [record])))
-
-
 def test_e57_scans_are_moved_by_their_poses(tmp_path, saved, monkeypatch):
     pye57 = pytest.importorskip("pye57")
     monkeypatch.setattr(limits, "CHUNK_POINTS", 25)

@@ -201,3 +201,9 @@ def test_flat_straight_and_tiny_scans_level(shape):
 def test_too_few_points_are_refused():
     with pytest.raises(InputError, match="1 distinct points"):
         level(Scan(np.ones((500, 3))))
+
+
+@pytest.mark.parametrize("length", [1e308, 1e-320])
+def test_a_given_up_may_have_any_length(room, length):
+    found = level(Scan(room(density=5)), up=(length, length, 0)).findings
+    np.testing.assert_allclose(found.up, (0.5**0.5, 0.5**0.5, 0))

@@ -70,3 +70,95 @@ def test_a_camera_that_sees_one_wall_is_righted_by_it(camera):
     scan = Scan.from_depth(camera.depth(pose), camera.intrinsics)
     assert error(scan, pose[2, :3]) < 0.1
     assert level(scan).findings.up_from == "walls"
+
+
+def storeys(box, rng):
+    parts = [box((0, 0, 0), (6, 4.5, 8.4), 90, rng)]
+    for z in (0, 2.8, 5.6):
+        parts += [box((0, 1, z - 0.2), (6, 4.5, z), 90, rng)] if z else []
+        parts += [box((1, 2, z), (3, 3, z + 0.5), 90, rng, [(2, 0)])]
+        parts += [box((4, 3, z), (5, 3.7, z + 0.8), 90, rng, [(2, 0)])]
+    return np.vstack(parts)
+
+
+def hall(box, rng):
+    benches = [box((0.5, y, 0), (2.6, y + 0.6, 0.7), 150, rng, [(2, 0)]) for y in (2, 4, 6)]
+    return np.vstack([box((0, 0, 0), (3.2, 9, 7), 150, rng), *benches])
+
+
+def facade(box, rng):
+    sills = [box((x, -0.2, z), (x + 1, 0, z + 0.1), 150, rng) for x in (1, 4, 7) for z in (1, 4, 7)]
+    unseen = [(0, 0), (0, 1), (1, 0), (2, 1)]
+    return np.vstack([box((0, -2.5, 0), (10, 0, 9), 150, rng, unseen), *sills])
+
+
+def tunnel(box, rng):
+    along, angle = rng.uniform(0, (25, np.pi), (12_000, 2)).T
+    vault = np.column_stack([along, 2 * np.cos(angle), 2.8 * np.sin(angle)])
+    return np.vstack([vault, rng.uniform((0, -2, 0), (25, 2, 0), (6000, 3))])
+
+
+def hillside(box, rng):
+    x, y = rng.uniform(0, 12, (2, 15_000))
+    return np.column_stack([x, y, 0.25 * x + 0.3 * np.sin(1.3 * x) * np.cos(0.9 * y)])
+
+
+@pytest.mark.parametrize("site", [storeys, hall, facade, tunnel, hillside])
+def test_tall_and_open_places_keep_z_and_are_mostly_righted_from_y(box, site):
+    righted = 0
+    for heading in (0, 90, 180, 270, 33):
+        rng = np.random.default_rng(heading)
+        points = Rotation.from_euler("z", heading, degrees=True).apply(site(box, rng))
+        points += rng.normal(0, 0.003, points.shape)
+        assert error(Scan(points), (0, 0, 1)) == 0
+        righted += error(Scan(points[:, [1, 2, 0]]), (0, 1, 0)) == 0
+    assert righted >= 4  # in one heading, Z too stands on a wall that could be a floor
+
+
+@pytest.mark.parametrize("degrees", [2, 6])
+def test_walls_tell_a_tilted_room_from_sloping_ground(room, degrees):
+    tilt = Rotation.from_euler("x", degrees, degrees=True)
+    points = room()
+    assert error(Scan(tilt.apply(points)), tilt.apply([0, 0, 1])) < 0.2
+    assert error(Scan(tilt.apply(points[points[:, 2] < 0.02])), (0, 0, 1)) == 0
+
+
+def test_a_table_on_its_side_is_stood_up_but_its_up_stays_an_assumption(box):
+    rng = np.random.default_rng(0)
+    feet = [(x, y) for x in (0, 1.25) for y in (0, 0.75)]
+    legs = [box((x, y, 0), (x + 0.05, y + 0.05, 0.7), 4000, rng) for x, y in feet]
+    table = np.vstack([box((0, 0, 0.7), (1.3, 0.8, 0.74), 4000, rng), *legs])
+    for axes in ([0, 1, 2], [1, 2, 0]):
+        found = level(Scan(table[:, axes])).findings
+        assert found.up == tuple(np.eye(3)[2, axes])
+        assert (found.up_from, found.floor) == ("convention", None)
+
+
+@pytest.mark.parametrize("pitch", [10, 45])
+def test_a_mesh_and_its_vertices_agree(camera, pitch):
+    pose = camera.pose(pitch=pitch)
+    (rows, columns), (fx, fy, cx, cy) = np.mgrid[:120, :160], camera.intrinsics
+    rays = np.dstack([(columns - cx) / fx, (cy - rows) / fy, -np.ones(rows.shape)])  # OpenGL's
+    points = (rays * camera.depth(pose)[..., None]).reshape(-1, 3)
+    pixels = np.arange(len(points)).reshape(120, 160)
+    corners = [pixels[:-1, :-1], pixels[1:, :-1], pixels[1:, 1:], pixels[:-1, 1:]]
+    faces = np.stack(corners, axis=-1)[..., [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+    mesh = Scan(points, faces=faces[np.ptp(points[faces, 2], axis=1) < 0.2])
+    assert level(mesh).findings.up == level(Scan(points)).findings.up
+    assert error(mesh, pose[2, :3] * (1, -1, -1)) < 1
+
+
+def test_a_camera_that_faces_a_screen_before_a_wall_looks_ahead():
+    x, y = np.mgrid[-0.6:0.6:90j, -0.45:0.45:70j].reshape(2, -1)
+    rays = np.column_stack([x, y, np.ones(len(x))])
+    tilt = Rotation.from_euler("x", -12, degrees=True)
+    ahead = np.where((np.abs(x) < 0.25) & (np.abs(y) < 0.15), 1.1, 1.4)
+    points = rays * (ahead / tilt.apply(rays)[:, 2])[:, None]
+    assert error(Scan(points), tilt.inv().apply([0, -1, 0])) < 1
+
+
+def test_a_symmetric_model_over_the_origin_is_no_cameras_view():
+    angle, z = np.mgrid[: 2 * np.pi : np.pi / 32, 0.5:1.1:0.02].reshape(2, -1)
+    radius = 0.2 + 0.05 * np.sin(9 * z)
+    vase = np.column_stack([radius * np.cos(angle), radius * np.sin(angle), z])
+    assert error(Scan(vase), (0, 0, 1)) == 0

@@ -8,23 +8,34 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """level = scale · rotation · (scan − origin). The rotation is proper: it never mirrors."""
+    """level = scale · rotation · (scan − origin). The rotation is proper: it never mirrors.
+
+    If a scan's heights are in another unit than its x and y, the rotation's third column is
+    stretched by the ratio of the two. Directions are true ones, which that leaves alone.
+    """
 
     rotation: np.ndarray  # (3, 3); its rows are the levelled X, Y and Z in the scan's frame
     origin: np.ndarray  # (3,) in the scan's frame and units
     scale: float  # metres per unit of the scan
 
+    @property
+    def stretch(self) -> np.ndarray:
+        """(3,) each of the scan's axes' unit over `scale`: ones, unless heights differ."""
+        lengths = np.linalg.norm(self.rotation, axis=0)
+        return np.where(np.isclose(lengths, 1, rtol=1e-9), 1, lengths)
+
     def to_level(self, points: np.ndarray) -> np.ndarray:
         return (np.asarray(points, np.float64) - self.origin) @ (self.scale * self.rotation.T)
 
     def to_scan(self, points: np.ndarray) -> np.ndarray:
-        return np.asarray(points, np.float64) @ (self.rotation / self.scale) + self.origin
+        inverse = self.rotation / (self.scale * self.stretch**2)
+        return np.asarray(points, np.float64) @ inverse + self.origin
 
     def directions_to_level(self, directions: np.ndarray) -> np.ndarray:
-        return np.asarray(directions, np.float64) @ self.rotation.T
+        return np.asarray(directions, np.float64) @ (self.rotation / self.stretch).T
 
     def directions_to_scan(self, directions: np.ndarray) -> np.ndarray:
-        return np.asarray(directions, np.float64) @ self.rotation
+        return np.asarray(directions, np.float64) @ (self.rotation / self.stretch)
 
     @property
     def matrix(self) -> np.ndarray:

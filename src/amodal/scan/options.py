@@ -71,6 +71,7 @@ def parse_up(up: Up) -> np.ndarray | None:
     vector = parse_numbers(up, 3, wanted)
     if not vector.any():
         raise InputError(f"{wanted}, not {up!r}")
+    vector /= np.abs(vector).max()  # or its length could overflow, or round to zero
     return vector / np.linalg.norm(vector)
 
 

@@ -1,5 +1,6 @@
 """A scan summed up as a thousand or so small pieces of surface."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from amodal.scan.passes import transform
 
 MOST_PATCHES = 2000
 POINTS_A_PATCH = 14  # on average, at least
+SAME = np.cos(np.radians(20))  # nearer directions count as one
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,23 @@ def find_patches(points: np.ndarray) -> Patches:
     flatness *= np.clip((counts - 4) / 6, 0, 1)
     areas = 12 * np.sqrt(narrow * wide) * counts / np.maximum(counts - 1.5, 1)  # of a rectangle
     return Patches(centres, normals, areas, flatness, counts, labels)
+
+
+def main_normals(patches: Patches) -> Iterator[np.ndarray]:
+    """The directions that most flat surface faces, commonest first."""
+    weights = patches.trust
+    seeds = patches.normals[np.argsort(-weights)[: 2 * 400 : 8]]
+    support = parallel(seeds @ patches.normals.T, 6) @ weights
+    for _ in range(5):
+        if support.max() <= 0.015 * weights.sum():
+            return
+        normal = seeds[support.argmax()]
+        for _ in range(4):
+            cosines = patches.normals @ normal
+            normal = (weights * parallel(cosines, 6) * cosines) @ patches.normals
+            normal /= np.linalg.norm(normal)
+        support[np.abs(seeds @ normal) > SAME] = 0
+        yield normal
 
 
 def square(cosines: np.ndarray, degrees: float) -> np.ndarray:

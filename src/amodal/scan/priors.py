@@ -4,18 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from amodal.scan.scan import Z_UP, Source
+from amodal.scan.scan import Y_UP, Z_UP, Source
 
 # Where a camera looks and where its picture's top is: OpenCV's, OpenGL's, and two with Z up.
 CAMERAS = (((0, 0, 1), (0, -1, 0)), ((0, 0, -1), (0, 1, 0)), ((1, 0, 0), Z_UP), ((0, 1, 0), Z_UP))
 USUAL_PITCH, PITCH_SPREAD, ROLL_SPREAD = 20.0, 22.0, 12.0  # degrees; cameras look down a little
-NEAR = np.cos(np.radians(3))
+NEAR, TILTED = np.cos(np.radians([3, 10]))
+# Log odds that a scan's shape must give before its format's usual up is left.
+OTHER_AXIS, UNUSUAL, RARE = 2.3, 5.0, 7.0
 
 
 @dataclass(frozen=True)
 class Prior:
     up: np.ndarray  # the format's convention, or the top of a camera's picture
     forward: np.ndarray | None = None  # for a camera
+
+    @property
+    def axes(self) -> list[np.ndarray]:
+        """The format's usual up, then the others that software commonly writes."""
+        return [self.up, *(axis for axis in np.array([Z_UP, Y_UP]) if axis @ self.up < NEAR)]
 
     def cost(self, up: np.ndarray) -> float:
         """Minus the log odds of a direction against the likeliest one."""
@@ -25,12 +32,12 @@ class Prior:
         agreement = up @ self.up
         if agreement > NEAR:
             return 0.0
-        if max(up[1], up[2]) > NEAR or agreement > np.cos(np.radians(10)):  # Y and Z are common
-            return 1.75
-        if up[1] < -NEAR < agreement:  # a level camera's frame
-            return 3.0
+        if any(up @ axis > NEAR for axis in self.axes):
+            return OTHER_AXIS
+        if up[1] < -NEAR < agreement or agreement > TILTED:
+            return UNUSUAL  # a level camera's frame, or a scanner that was not quite level
         # A plane that is exactly upright or upside down is no coincidence: a wall or a ceiling.
-        return 7.0 if abs(agreement) < np.sqrt(1 - NEAR**2) or agreement < -NEAR else 3.0
+        return RARE if abs(agreement) < np.sqrt(1 - NEAR**2) or agreement < -NEAR else UNUSUAL
 
     def _camera_cost(self, up: np.ndarray, forward: np.ndarray) -> float:
         pitch = np.degrees(np.arcsin(np.clip(-up @ forward, -1, 1)))
@@ -67,11 +74,19 @@ def _is_depth_image(points: np.ndarray) -> bool:
     # A table top over the origin is a level plane, which a camera would face only by chance.
     if narrowest < 0.1 or widest > 2 or np.median(np.abs(depths - distance)) < 0.02 * distance:
         return False
-    if np.mean(np.diff(np.sort(slopes, axis=0), axis=0) < 2e-6) > 0.3:
-        return True  # they lie on rows and columns of pixels
+    if all(_on_pixels(along) for along in slopes.T):
+        return True
     side = int(np.sqrt(len(points) / 4))
     pixels = ((slopes - low) / (high - low) * (side - 1e-6)).astype(int) @ (side, 1)
     nearest = np.full(side**2, np.inf)
     np.minimum.at(nearest, pixels, depths)
     filled, hidden = np.isfinite(nearest).mean(), np.mean(depths > 1.15 * nearest[pixels])
     return bool(distance > 1 and narrowest > 0.3 and filled > 0.6 and hidden < 0.12)
+
+
+def _on_pixels(slopes: np.ndarray) -> bool:
+    """Whether values repeat at even steps. A symmetric model repeats them too, but unevenly."""
+    gaps = np.diff(np.sort(slopes))
+    steps = gaps[gaps > 2e-6]
+    usual = np.quantile(steps, 0.25)
+    return bool(len(steps) < 0.7 * len(gaps) and np.mean(np.abs(steps / usual - 1) < 0.02) > 0.4)

@@ -1,19 +1,23 @@
-"""Which way is up: floors, walls and furniture, weighed against the format's convention."""
+"""Which way is up: a scan's shape, weighed against its format's convention.
+
+The candidates are the usual axes and the directions that large planes face. A small network gives
+each one log odds from the scan's layout along it.
+"""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from amodal.scan.floor import LAYER, ROOM_AREA, Floor, find_floor
-from amodal.scan.patches import Patches, layer_totals, parallel, quantiles, square
-from amodal.scan.priors import Prior
+from amodal.scan.floor import ROOM_AREA, Floor, find_floor
+from amodal.scan.layout import furniture_areas, layout_features
+from amodal.scan.patches import SAME, Patches, main_normals, parallel, square
+from amodal.scan.perceptron import log_odds
+from amodal.scan.priors import NEAR, TILTED, Prior
 
 EXACT = np.cos(np.radians(0.5))  # this near an axis, the file's own axis is the truer one
-SAME = np.cos(np.radians(20))
-
-# Log odds for each of `_signs`, set from a fit to generated rooms (amodal.scenes).
-WEIGHTS = np.array([5.5, 2.5, 2.5, 4.0, 8.5, 9.0, 2.5, 4.5])
+LONE_OBJECT = 4.0  # log odds, beyond the prior's cost, that turn over a thing with no ground
+LARGEST_OBJECT, LARGEST_PANEL = 6.0, 3.0  # metres across
 
 
 class Upward(NamedTuple):
@@ -23,41 +27,64 @@ class Upward(NamedTuple):
 
 def find_up(patches: Patches, prior: Prior, sensors: np.ndarray) -> Upward:
     """`sensors` (k, 3) are some of the places that the scan was taken from, if any are known."""
-    facing = list(_main_normals(patches))
-    things = _furniture(patches, facing)
+    directions, features = candidates(patches, prior, sensors)
+    odds = log_odds("up", features) - [prior.cost(up) for up in directions]
+    floors = [find_floor(patches, up) for up in directions]
+    if prior.forward is not None:  # a camera is seldom level, so any plane may right it
+        best = odds.argmax()
+        return Upward(_settle(patches, directions[best], 60), "floor" if floors[best] else "walls")
 
-    def odds(option: tuple[Upward, Floor | None]) -> float:
-        (up, _), floor = option
-        return WEIGHTS @ _signs(patches, things, sensors, up, floor) - prior.cost(up)
+    odds -= [_doubt(patches, prior, *option) for option in zip(directions, floors, strict=True)]
+    up, floor = directions[odds.argmax()], floors[odds.argmax()]
+    axis = max(prior.axes, key=lambda axis: axis @ up)
+    if floor is None or (up @ axis > NEAR and not floor.is_ground):
+        return Upward(axis, "convention")
+    settled = _settle(patches, up, rounds=60)
+    if up @ axis > TILTED and not (settled @ up > NEAR and _leans(patches, settled, floor)):
+        return Upward(axis, "floor")
+    return Upward(np.rint(settled) + 0.0 if np.abs(settled).max() > EXACT else settled, "floor")
 
-    (up, origin), _ = max(_options(patches, prior, facing), key=odds)
-    if origin != "convention":
-        up = _settle(patches, up, rounds=60)
-    if np.abs(up).max() > EXACT and prior.forward is None:
-        up = np.rint(up) + 0.0
-    return Upward(up, origin)
+
+def candidates(
+    patches: Patches, prior: Prior, sensors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The directions (k, 3) that might be up, and the features of each."""
+    normals = list(main_normals(patches))
+    directions = [sign * normal for normal in normals for sign in (1, -1)]
+    others = prior.axes if prior.forward is None else _along_walls(patches, prior, normals)
+    for up in others:
+        if all(up @ known < NEAR for known in directions):
+            directions.append(up)
+    furniture = furniture_areas(patches, normals)
+    features = [layout_features(patches, furniture, sensors, up) for up in directions]
+    is_camera = np.full(len(directions), prior.forward is not None)
+    return np.array(directions), np.column_stack([features, is_camera])
 
 
-def _options(
-    patches: Patches, prior: Prior, facing: list[np.ndarray]
-) -> Iterator[tuple[Upward, Floor | None]]:
-    """A camera is seldom level, so any plane may right it. Other frames yield only to a floor."""
-    is_camera, usual_has_floor = prior.forward is not None, False
-    for up in (sign * normal for normal in facing for sign in (1, -1)):
-        floor = find_floor(patches, up)
-        if is_camera:
-            yield Upward(up, "floor" if floor else "walls"), floor
-        elif floor and floor.is_ground and not _may_be_furniture(floor, up @ prior.up):
-            usual_has_floor |= up @ prior.up > SAME
-            yield Upward(up, "floor"), floor
-    if is_camera and facing:
-        upright = prior.up - facing[0] * (facing[0] @ prior.up)
-        for up in (upright, *(np.cross(facing[0], other) for other in facing[1:3])):
-            if (length := np.linalg.norm(up)) > 0.5:
-                up = _settle(patches, np.copysign(1, up @ prior.up) * up / length)
-                yield Upward(up, "walls"), None
-    elif not usual_has_floor:
-        yield Upward(prior.up, "convention"), find_floor(patches, prior.up)
+def _doubt(patches: Patches, prior: Prior, up: np.ndarray, floor: Floor | None) -> float:
+    """A further cost for leaving the usual up. Only a floor can turn a scan off the usual axes."""
+    agreement = up @ prior.up
+    if agreement > NEAR or (floor and floor.is_ground and not _may_be_furniture(floor, agreement)):
+        return 0.0
+    mostly_floor = floor is not None and floor.area > 0.55 * patches.areas.sum()
+    if all(up @ axis < NEAR for axis in prior.axes):
+        return LONE_OBJECT if mostly_floor and agreement > -NEAR else np.inf
+    across = 2 * np.linalg.norm(patches.centres, axis=1).max()
+    is_sheet = patches.areas @ (np.abs(patches.normals @ up) > 0.75) > 0.7 * patches.areas.sum()
+    if across > (LARGEST_PANEL if is_sheet else LARGEST_OBJECT):  # rough ground, or a building
+        return 0.0
+    return LONE_OBJECT / 4 if mostly_floor else LONE_OBJECT
+
+
+def _leans(patches: Patches, up: np.ndarray, floor: Floor) -> bool:
+    """Whether a slightly tilted floor means a tilted scan. Streets, tunnels and open ground slope.
+
+    It does under a table's worth of things, or if walls that face two ways are square to it.
+    """
+    walls = patches.flat_areas * square(patches.normals @ up, 2)
+    second_way = np.linalg.eigvalsh(patches.normals.T * walls @ patches.normals)[1]
+    is_small = floor.surrounds and floor.area < 2 * ROOM_AREA
+    return bool(is_small or second_way > 0.02 * patches.flat_areas.sum())
 
 
 def _may_be_furniture(floor: Floor, agreement: float) -> bool:
@@ -69,74 +96,25 @@ def _may_be_furniture(floor: Floor, agreement: float) -> bool:
     return abs(agreement) < 0.3 and not floor.surrounds and floor.headroom < 1.2
 
 
-def _signs(
-    patches: Patches,
-    things: np.ndarray,
-    sensors: np.ndarray,
-    up: np.ndarray,
-    floor: Floor | None,
-) -> np.ndarray:
-    cosines, heights, flat = patches.normals @ up, patches.centres @ up, patches.flat_areas
-    level = flat * parallel(cosines, 6)
-    bottom, top = quantiles(heights, patches.areas, (0.01, 0.99))
-    above = heights - (floor.height if floor else bottom)
-    tall, total = top - bottom, flat.sum() + 1e-12
-    # Furniture thins out with height; seen from a wall, it is spread evenly.
-    span = np.clip(tall, 0.1, 2.8)
-    thinning = np.exp(-np.maximum(above, 0) / 0.7) * span / 0.7 / (1 - np.exp(-span / 0.7))
-    low = things @ np.log(0.3 + 0.7 * thinning) / (things.sum() + 1)
-    eye = np.median(sensors @ up) - bottom if len(sensors) and floor else 1.0
-    return np.array(
-        [
-            (level.sum() + flat @ square(cosines, 6)) / total,  # planes are level or upright
-            floor is not None,
-            floor is not None and floor.surrounds,
-            min(low, 0.3),  # capped, since cupboards are pressed even closer to their wall
-            (level * (things > 0)) @ ((above > 0.3) & (above < 1.1)) / (things.sum() + 1),  # tops
-            -np.log(max(tall / 3, 1)),  # rooms are about 3 m high at most
-            -np.sqrt(level @ (heights > top - 2 * LAYER) / total),  # ceilings are often missing
-            -float(not 0.2 < eye < 2.3),  # sensors are held above the floor, and not far above
-        ]
-    )
-
-
-def _main_normals(patches: Patches) -> Iterator[np.ndarray]:
-    """The directions that most flat surface faces, commonest first."""
-    weights = patches.trust
-    seeds = patches.normals[np.argsort(-weights)[: 2 * 400 : 8]]
-    support = parallel(seeds @ patches.normals.T, 6) @ weights
-    for _ in range(5):
-        if support.max() <= 0.015 * weights.sum():
-            return
-        normal = seeds[support.argmax()]
-        for _ in range(4):
-            cosines = patches.normals @ normal
-            normal = (weights * parallel(cosines, 6) * cosines) @ patches.normals
-            normal /= np.linalg.norm(normal)
-        support[np.abs(seeds @ normal) > SAME] = 0
-        yield normal
-
-
-def _furniture(patches: Patches, facing: list[np.ndarray]) -> np.ndarray:
-    """Each patch's area, or zero if it lies in a plane that is large or bounds the scan."""
-    areas = patches.areas.copy()
-    for normal in facing:
-        offsets = patches.centres @ normal
-        flat = patches.flat_areas * parallel(patches.normals @ normal, 10)
-        low, high = quantiles(offsets, patches.areas, (0.02, 0.98))
-        outermost = (offsets < low + LAYER) | (offsets > high - LAYER)
-        areas[layer_totals(offsets, flat, LAYER) > np.where(outermost, 0.4, 2) * ROOM_AREA] = 0
-    return areas
+def _along_walls(patches: Patches, prior: Prior, normals: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """A camera's up if the main planes are walls."""
+    if not normals:
+        yield prior.up
+        return
+    upright = prior.up - normals[0] * (normals[0] @ prior.up)
+    for up in (upright, *(np.cross(normals[0], other) for other in normals[1:3])):
+        if (length := np.linalg.norm(up)) > 0.5:
+            yield _settle(patches, np.copysign(1, up @ prior.up) * up / length)
 
 
 def _settle(patches: Patches, up: np.ndarray, rounds: int = 3) -> np.ndarray:
     """The nearby direction to which level planes are most square and walls most parallel."""
-    normals, weights = patches.normals, patches.trust
+    normals, weights, start = patches.normals, patches.trust, np.outer(up, up)
     for _ in range(rounds):
         cosines = normals @ up
         pulls = weights * (parallel(cosines, 4) - 0.5 * square(cosines, 4))
-        anchor = 1e-3 * np.abs(pulls).sum() + 1e-300  # one wall alone leaves a turn open
-        settled = np.linalg.eigh(normals.T * pulls @ normals + anchor * np.outer(up, up))[1][:, -1]
+        anchor = 1e-2 * np.abs(pulls).sum() + 1e-300  # one wall alone leaves a turn open
+        settled = np.linalg.eigh(normals.T * pulls @ normals + anchor * start)[1][:, -1]
         up, previous = np.copysign(1, settled @ up) * settled, up
         if np.abs(up - previous).max() < 1e-10:
             break

@@ -1,7 +1,7 @@
 """LAS and LAZ, through laspy."""
 
-import re
 import struct
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -12,13 +12,12 @@ import numpy as np
 from amodal.errors import InputError
 from amodal.scan import limits
 from amodal.scan.collector import Collector
+from amodal.scan.crs import WKT_RECORD as WKT_RECORD
+from amodal.scan.crs import parse_crs
 from amodal.scan.formats.guard import library_errors
 from amodal.scan.scan import Z_UP, Scan, Source
 
-WKT_RECORD, GEOKEY_RECORD = 2112, 34735
-MODEL_KEY, LINEAR_UNIT_KEY, VERTICAL_UNIT_KEY = 1024, 3076, 4099
-GEOGRAPHIC_MODEL = 2
-EPSG_UNITS = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}
+NOISE_CLASSES = (7, 18)  # low and high
 VLR_HEADER, EVLR_HEADER = 54, 60  # bytes
 DEGREES = "its coordinates are degrees of latitude and longitude; project them to metres first"
 
@@ -28,6 +27,7 @@ def read(path: Path, collector: Collector) -> Scan:
     with path.open("rb") as file, library_errors("LAS"):
         _check_records(file, size)
         fields = laspy.DecompressionSelection.base().decompress_z().decompress_rgb()
+        fields = fields.decompress_classification().decompress_flags()
         reader = laspy.open(file, read_evlrs=False, decompression_selection=fields)
         header = reader.header
         _check_points(file, header, size)
@@ -37,16 +37,52 @@ def read(path: Path, collector: Collector) -> Scan:
             for record in [*header.vlrs, *(header.evlrs or [])]
             if record.user_id == "LASF_Projection"
         )
-        source = Source(format="LAS", units=_units(dict(crs)), up=Z_UP, crs=crs)
-        has_colors = "red" in header.point_format.dimension_names
-        step = min(limits.CHUNK_POINTS, 2**26 // header.point_format.size)
-        for chunk in reader.chunk_iterator(step):
-            colors = np.column_stack([chunk.red, chunk.green, chunk.blue]) if has_colors else None
-            collector.add(
-                np.column_stack([chunk.x, chunk.y, chunk.z]),
-                colors if colors is not None and colors.any() else None,  # zeros: never coloured
-            )
-    return collector.scan(source)
+        system = parse_crs(crs)
+        if system.kind == "geographic":
+            raise InputError(DEGREES)
+        units = system.horizontal_unit or system.vertical_unit
+        note = _collect(reader, collector)
+    return collector.scan(Source(format="LAS", units=units, up=Z_UP, crs=crs, notes=note))
+
+
+def _collect(reader: laspy.LasReader, collector: Collector) -> tuple[str, ...]:
+    """Add the measured points, and give a note on the others."""
+    count = reader.header.point_count
+    left_out = _add_points(reader, collector, keep_synthetic=False)
+    if left_out["synthetic"] and left_out.total() == count:
+        reader.seek(0)  # photogrammetry may mark a whole cloud as synthetic
+        left_out = _add_points(reader, collector, keep_synthetic=True)
+    listed = ", ".join(f"{number:,} {mark}" for mark, number in left_out.items() if number)
+    if count and left_out.total() == count:
+        raise InputError(f"every point is marked to be left out: {listed}")
+    return (f"Points were left out as the file marks them: {listed}.",) if listed else ()
+
+
+def _add_points(
+    reader: laspy.LasReader, collector: Collector, keep_synthetic: bool
+) -> Counter[str]:
+    """How many were left out for each mark."""
+    point_format, left_out = reader.header.point_format, Counter[str]()
+    has_colors = "red" in point_format.dimension_names
+    for chunk in reader.chunk_iterator(min(limits.CHUNK_POINTS, 2**26 // point_format.size)):
+        marks = {
+            "withheld": np.asarray(chunk.withheld, bool),
+            "noise": np.isin(np.asarray(chunk.classification), NOISE_CLASSES),
+            "synthetic": np.asarray(chunk.synthetic, bool) & (not keep_synthetic),
+        }
+        kept = np.ones(len(chunk), bool)
+        for mark, marked in marks.items():
+            left_out[mark] += int(np.count_nonzero(kept & marked))
+            kept &= ~marked
+        if not kept.any():
+            continue
+        chunk = chunk if kept.all() else chunk[kept]
+        colors = np.column_stack([chunk.red, chunk.green, chunk.blue]) if has_colors else None
+        collector.add(
+            np.column_stack([chunk.x, chunk.y, chunk.z]),
+            colors if colors is not None and colors.any() else None,  # zeros: never coloured
+        )
+    return left_out
 
 
 def _unpack(file: BinaryIO, at: int, layout: str) -> tuple[int, ...]:
@@ -103,39 +139,3 @@ def _chunk_sizes(file: BinaryIO, header: laspy.LasHeader, size: int) -> Iterator
             raise InputError("the file is damaged: a chunk claims more than the file holds")
         at += length
         yield points
-
-
-def _units(records: dict[int, bytes]) -> float | None:
-    """Metres per unit, where the coordinate system states it."""
-    if WKT_RECORD in records:
-        across, upward = _wkt_units(records[WKT_RECORD].decode("utf-8", "replace"))
-    else:
-        data = records.get(GEOKEY_RECORD, b"")
-        keys = {key: value for key, _, _, value in struct.iter_unpack("<4H", data)}
-        if keys.get(MODEL_KEY) == GEOGRAPHIC_MODEL:
-            raise InputError(DEGREES)
-        across, upward = (
-            EPSG_UNITS.get(keys.get(key, 0)) for key in (LINEAR_UNIT_KEY, VERTICAL_UNIT_KEY)
-        )
-    if across and upward and abs(across / upward - 1) > 1e-3:
-        raise InputError(
-            f"its heights are in units of {upward:.4g} m but its x and y in {across:.4g} m; "
-            "reproject it to one unit first"
-        )
-    return across or upward
-
-
-def _wkt_units(wkt: str) -> tuple[float | None, float | None]:
-    def last_length(part: str) -> float | None:
-        found = re.findall(
-            r'UNIT\s*\[\s*"([^"]*(?:met|foot|feet|ft)[^"]*)"\s*,\s*([\d.]+)', part, re.I
-        )
-        if not found:
-            return None
-        name, factor = found[-1][0].lower(), float(found[-1][1])
-        return EPSG_UNITS[9003] if factor == 1 and "met" not in name else factor  # a foot, misfiled
-
-    horizontal, *vertical = re.split(r"VERT_?CS|VERTCRS", wkt, maxsplit=1)
-    if re.search(r"GEOGC(R)?S", horizontal) and not re.search(r"PROJC(R)?S", horizontal):
-        raise InputError(DEGREES)
-    return last_length(horizontal), last_length("".join(vertical))
