@@ -73,7 +73,11 @@ def _doubt(patches: Patches, prior: Prior, up: np.ndarray, floor: Floor | None) 
     is_sheet = patches.areas @ (np.abs(patches.normals @ up) > 0.75) > 0.7 * patches.areas.sum()
     if across > (LARGEST_PANEL if is_sheet else LARGEST_OBJECT):  # rough ground, or a building
         return 0.0
-    return LONE_OBJECT / 4 if mostly_floor else LONE_OBJECT
+    if mostly_floor:
+        return 0.0
+    # A table top, or a patch of floor that barely reaches past what stands on it.
+    level = patches.areas @ parallel(patches.normals @ up, 15) / patches.areas.sum()
+    return LONE_OBJECT / 2 if level > 0.35 else LONE_OBJECT
 
 
 def _leans(patches: Patches, up: np.ndarray, floor: Floor) -> bool:
