@@ -26,8 +26,10 @@ def choose_device(name: str) -> torch.device:
 
 def fast_precision(device: torch.device) -> torch.autocast:
     """A context for bfloat16, on hardware where that is faster than float32."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+
+
+def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = MULTIPLIES_PAIRS
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return MULTIPLIES_PAIRS

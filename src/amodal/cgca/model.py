@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from amodal.cgca import octants
 from amodal.cgca.autoencoder import Cubes, Decoder, Encoder, NoCodes
 from amodal.cgca.confidence import Calibration
+from amodal.cgca.layout import LayoutNetwork
 from amodal.cgca.planner import OCCUPIED, WITHIN_A_VOXEL, Planner
 from amodal.cgca.settings import ModelSettings
 from amodal.cgca.transition import Condition, Transition
@@ -27,6 +28,9 @@ class Model(nn.Module):
         self.transition = Transition(settings)
         self.calibration = Calibration()
         self.planner = Planner(settings.planner) if settings.planner else None
+        self.layout = None
+        if settings.planner and settings.layout:
+            self.layout = LayoutNetwork(settings.layout, settings.planner)
 
     def condition(self, scan: Voxels, seen_empty: Tensor, plan: Tensor | None) -> Condition:
         """From a scan's octants, the (scenes, x, y, z) space seen empty, and the plan if any."""

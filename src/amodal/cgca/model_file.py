@@ -1,10 +1,11 @@
 """A model as one safetensors file, with its settings and format version in the header."""
 
+import json
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
-from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
@@ -13,7 +14,7 @@ from amodal.cgca.settings import ModelSettings
 from amodal.errors import InputError
 from amodal.result.staging import write_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "weights" / "rooms.safetensors"
 
 
@@ -28,13 +29,18 @@ def load_model(path: str | Path) -> Model:
     weights, header = read_tensors(Path(path), "model")
     try:
         with torch.random.fork_rng(devices=[]):  # first weights must not use up the caller's draws
-            model = Model(ModelSettings.model_validate_json(header.get("settings", "")))
+            model = Model(stored_settings(json.loads(header.get("settings", ""))))
         model.load_state_dict({name: value.float() for name, value in weights.items()}, assign=True)
-    except (ValidationError, RuntimeError) as error:
+    except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{path}: the model's settings or weights are damaged") from error
     if not all(value.sum(dtype=torch.float32).isfinite() for value in weights.values()):
         raise InputError(f"{path}: the model's weights are damaged: some are not finite")
     return model.eval()
+
+
+def stored_settings(stored: dict[str, Any]) -> ModelSettings:
+    """Format 1 had no layout network, and its settings do not mention one."""
+    return ModelSettings.model_validate({"layout": None, **stored})
 
 
 @cache

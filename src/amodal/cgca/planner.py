@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from amodal.cgca import octants
+from amodal.cgca.dense import Block, fold, unfold
 from amodal.cgca.settings import REACH_CELL, PlannerSettings
 from amodal.cgca.voxels import Voxels
 
@@ -46,19 +47,22 @@ class Planner(nn.Module):
         nn.init.constant_(last.bias, -3.0)  # most of space is empty
         self.head = nn.Sequential(nn.Linear(widths[0], 2 * widths[0]), nn.SiLU(), last)
 
-    def forward(self, scan: Voxels, seen_empty: Tensor) -> Tensor:
-        """(scenes, x, y, z, CHANNELS) logits, from the scan's octants and a boolean volume."""
+    def forward(self, scan: Voxels, seen_empty: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """From the scan's octants and a boolean volume of free space.
+
+        Returns (scenes, x, y, z, CHANNELS) logits, and each level's features, finest first.
+        """
         embedded = self.embed(octants.features(scan.values))
         x = embedded.new_zeros(*seen_empty.shape, _SCAN_CHANNELS + 1)
         x[..., -1] = seen_empty
         x[(scan.grid.scene, *scan.grid.cells.T)] = functional.pad(embedded + 1, (0, 1))
-        skips = []
+        levels = []
         for down, stage in zip(self.downs, self.descent, strict=True):
-            x = stage(down(_fold(x)))
-            skips.append(x)
+            x = stage(down(fold(x)))
+            levels.append(x)
         for level in reversed(range(len(self.ups))):
-            x = self.ascent[level](skips[level] + _unfold(self.ups[level](x)))
-        return _unfold(self.head(x))
+            x = levels[level] = self.ascent[level](levels[level] + unfold(self.ups[level](x)))
+        return unfold(self.head(x)), levels
 
     def in_reach(self, scan: Voxels, shape: tuple[int, ...]) -> Tensor:
         """Which voxels of a (scenes, x, y, z) volume are near enough to the scan to be judged."""
@@ -75,40 +79,5 @@ class Planner(nn.Module):
         return functional.interpolate(near[:, None].byte(), scale_factor=REACH_CELL)[:, 0].bool()
 
 
-class _Convolution(nn.Module):
-    """3×3×3, on channels-last volumes. The weight is a matrix, as Muon needs."""
-
-    def __init__(self, width: int, gain: float) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.randn(width, 27 * width) * gain / (27 * width) ** 0.5)
-        self.bias = nn.Parameter(torch.zeros(width))
-
-    def forward(self, x: Tensor) -> Tensor:
-        weight = self.weight.view(len(self.weight), 3, 3, 3, -1).movedim(-1, 1)
-        return functional.conv3d(x.movedim(-1, 1), weight, self.bias, padding=1).movedim(1, -1)
-
-
-class _Block(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        # A block starts near the identity, which stands in for normalisation.
-        self.first, self.second = _Convolution(width, 1.5), _Convolution(width, 0.2)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x + self.second(functional.silu(self.first(functional.silu(x))))
-
-
 def _stage(width: int, blocks: int) -> nn.Sequential:
-    return nn.Sequential(*(_Block(width) for _ in range(blocks)))
-
-
-def _fold(x: Tensor) -> Tensor:
-    n, a, b, c, width = x.shape
-    blocks = x.reshape(n, a // 2, 2, b // 2, 2, c // 2, 2 * width)
-    return blocks.permute(0, 1, 3, 5, 2, 4, 6).flatten(4)
-
-
-def _unfold(x: Tensor) -> Tensor:
-    n, a, b, c, width = x.shape
-    blocks = x.reshape(n, a, b, c, 2, 2, width // 4)
-    return blocks.permute(0, 1, 4, 2, 5, 3, 6).reshape(n, 2 * a, 2 * b, 2 * c, width // 8)
+    return nn.Sequential(*(Block(width) for _ in range(blocks)))

@@ -9,6 +9,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -49,7 +50,7 @@ class UNetSettings(Settings):
 class PlannerSettings(UNetSettings):
     widths: tuple[PositiveInt, ...] = Field(default=(48, 96, 128), min_length=1)
     blocks: tuple[PositiveInt, ...] = (1, 2, 4)
-    reach: PositiveInt = 20  # voxels from the scan, beyond which nothing is judged
+    reach: PositiveInt = 24  # voxels from the scan, beyond which nothing is judged
     # Less likely cells are closed to the chain.
     least_chance: float = Field(default=0.08, gt=0, lt=1)
 
@@ -57,6 +58,16 @@ class PlannerSettings(UNetSettings):
     def stride(self) -> int:
         """The sides of a planned volume are multiples of this."""
         return max(2 ** len(self.widths), REACH_CELL)
+
+
+class LayoutSettings(Settings):
+    """The coarse chain's network, whose levels are the planner's first three."""
+
+    widths: tuple[PositiveInt, PositiveInt, PositiveInt] = (32, 64, 128)
+    blocks: tuple[PositiveInt, PositiveInt, PositiveInt] = (1, 2, 3)
+    # The range of the state's signal-to-noise ratio, in training.
+    least_snr: PositiveFloat = 0.003
+    most_snr: PositiveFloat = 25.0
 
 
 class TransitionSettings(UNetSettings):
@@ -97,13 +108,21 @@ class ModelSettings(Settings):
     object_side: PositiveFloat | None = None
     autoencoder: AutoencoderSettings = AutoencoderSettings()
     planner: PlannerSettings | None = PlannerSettings()
+    # Only a planner of three levels or more has one.
+    layout: LayoutSettings | None = Field(default=LayoutSettings(), validate_default=True)
     transition: TransitionSettings = TransitionSettings()
     chain: ChainSettings = ChainSettings()
 
-    @field_validator("planner", mode="before")
+    @field_validator("planner", "layout", mode="before")
     @classmethod
     def _false_is_none(cls, value: object) -> object:
         return None if value is False else value  # TOML has no null
+
+    @field_validator("layout")
+    @classmethod
+    def _layouts_need_a_planner(cls, value: object, info: ValidationInfo) -> object:
+        planner = info.data.get("planner")
+        return value if planner and len(planner.widths) >= 3 else None
 
     @model_validator(mode="after")
     def _plans_are_read(self) -> Self:

@@ -9,19 +9,20 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from amodal.errors import InputError
-from amodal.scan.geometry import bounds_of
-from amodal.scenes import surveys
+from amodal.scenes import faults, surveys
 from amodal.scenes.built_ins import add_fixtures, overhead
-from amodal.scenes.chance import any_key, weighted
+from amodal.scenes.chance import any_key, log_uniform, weighted
 from amodal.scenes.floor_plans import box_room, draw_room
 from amodal.scenes.furnishing import Pick, any_stretch, furnish, put
 from amodal.scenes.library import Library
 from amodal.scenes.motion import motion, tilt
-from amodal.scenes.pieces import Piece, cover, exterior
+from amodal.scenes.pieces import cover, exterior
+from amodal.scenes.places import ABOVE_GROUND, street, tabletop
 from amodal.scenes.room import Footprint, Room
 from amodal.scenes.scanners import Returns
-from amodal.scenes.scene import Kind, Scene, assemble
+from amodal.scenes.scene import Draft, Kind, Scene, assemble
 from amodal.scenes.space import EVERYWHERE, FAR, Prism, Space
+from amodal.scenes.things import add_kitchen, add_things, pipework
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 LONE_SHARES = {
@@ -34,15 +35,23 @@ LONE_SHARES = {
     "lamp": 3,
     "clutter": 5,
 }
+LONE_THING_SHARES = {
+    "floor": 5,
+    "vehicle": 4,
+    "figure": 4,
+    "tabletop": 5,
+    "building": 2,
+    "plant": 2,
+    "wall": 0.5,
+}
+PLACES = {"tabletop": tabletop, "street": street}
 FEWEST_POINTS = 200
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Draft = tuple[list[Piece], list[Piece], Returns, tuple[Prism, ...]]
-"""Furniture, shell, scan and air, before they are posed."""
 
 
 class SceneSettings(BaseModel):
-    """The first five shares weigh the kinds of scan, and need not add up to one."""
+    """The first eight shares weigh the kinds of scan, and need not add up to one."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -51,6 +60,9 @@ class SceneSettings(BaseModel):
     frames: Share = 0.14
     object: Share = 0.27
     whole: Share = 0.03
+    part: Share = 0
+    tabletop: Share = 0
+    street: Share = 0
     generated: Share = 0.6
     """Pieces that are generated rather than taken from the folder."""
     plain: Share = 0.45
@@ -58,6 +70,14 @@ class SceneSettings(BaseModel):
     ceilings: Share = 0.35
     aligned: Share = 0.65
     """Scenes that follow the axes to within about two degrees."""
+    things: Share = 0
+    """Lone objects that are not furniture, and rooms that hold such things."""
+    missing_parts: Share = 0
+    """Scans of rooms in which furniture lacks whole parts, or an occluder hid a cone of rays."""
+    faults: Share = 0
+    """Scans that are fused, or uneven in density."""
+    unknown_up: Share = 0
+    """Lone objects whose up is not known."""
 
     @model_validator(mode="after")
     def _has_a_kind(self) -> Self:
@@ -81,19 +101,22 @@ def draw_scene(
     elif kind not in KINDS:
         raise InputError(f"kind: {kind!r} is not one of {', '.join(KINDS)}")
     pick = partial(library.pick, generated_share=settings.generated, rng=rng)
-    lone = kind == "object" or (kind == "whole" and rng.random() < 0.5)
+    lone = kind in ("object", "part") or (kind == "whole" and rng.random() < 0.5)
     for _ in range(100):  # a camera may face a doorway, or see a piece edge on
-        draft = _lone(kind, pick, rng) if lone else _indoors(kind, pick, settings, rng)
-        if draft and len(draft[2].points) >= FEWEST_POINTS:
+        if kind in PLACES:
+            draft = PLACES[kind](pick, rng)
+        else:
+            draft = (_lone if lone else _indoors)(kind, pick, settings, rng)
+        if draft and len(draft.scan.points) >= FEWEST_POINTS:
             break
     else:
         raise InputError("the meshes are too thin to scan, or too large to stand in a room")
-    furniture, shell, scan, prisms = draft
-    if len(scan.points) > surveys.MOST_POINTS:
-        scan = scan.only(np.linspace(0, len(scan.points) - 1, surveys.MOST_POINTS).astype(int))
-    if rng.random() < 0.08:
-        scan = _with_strays(scan, rng)
-    return assemble(kind, furniture, shell, scan, Space(prisms, any_pose(kind, settings, rng)))
+    scan = _spoiled(draft.scan, draft.voxel_scale, settings, rng)
+    pose, unknown_up = any_pose(kind, settings, rng), lone and _happens(settings.unknown_up, rng)
+    if unknown_up and rng.random() < 0.6:  # mostly saved with +Y up
+        pose = tilt(np.pi / 2 if rng.random() < 0.7 else rng.uniform(0, np.pi), 0) @ pose
+    scene = assemble(kind, draft.furniture, draft.shell, scan, Space(draft.air, pose))
+    return replace(scene, voxel_scale=draft.voxel_scale, up_is_known=not unknown_up)
 
 
 def air_of(room: Room, ceiling: bool) -> tuple[Prism, ...]:
@@ -101,14 +124,26 @@ def air_of(room: Room, ceiling: bool) -> tuple[Prism, ...]:
     return (*(Prism(floor, 0, top) for floor in room.floors), *room.prisms)
 
 
-def _lone(kind: Kind, pick: Pick, rng: np.random.Generator) -> Draft:
-    model, stretch = pick(any_key(LONE_SHARES, rng)), any_stretch(rng)
-    piece = model.varied(stretch, rng)
+def _lone(kind: Kind, pick: Pick, settings: SceneSettings, rng: np.random.Generator) -> Draft:
+    """It is scanned at the size of furniture, and then scaled back with its scan."""
+    scale = 1.0
+    if _happens(settings.things * (0.4 if kind == "part" else 1), rng):
+        model = pipework(rng) if rng.random() < 0.06 else pick(any_key(LONE_THING_SHARES, rng))
+        if not 0.8 < model.size.max() < 2.2 or rng.random() < 0.5:
+            scale = float(np.clip(model.size.max() / log_uniform(1.0, 2.1, rng), 0.08, 4))
+        model = model.scaled(min(1 / scale, 3 / model.size.max()))
+    else:
+        model = pick(any_key(LONE_SHARES, rng))
+    piece = model.varied(any_stretch(rng), rng)
     if (longest := model.size.max()) < 0.45:  # it would fill too few voxels to learn from
-        piece = piece.moved(motion(scale=rng.uniform(0.5, 1.3) / longest))
-        piece = exterior(piece.triangles, rng)
-    scan = surveys.views(piece, rng) if kind == "object" else surveys.holes([piece], [], True, rng)
-    return [piece], [], scan, (EVERYWHERE,)
+        enlarged = rng.uniform(0.5, 1.3) / longest
+        piece = exterior(piece.moved(motion(scale=enlarged)).triangles, rng)
+    if kind == "whole":
+        scan = surveys.holes([piece], [], True, rng)
+    else:
+        scan = (surveys.views if kind == "object" else surveys.part)(piece, rng)
+    back = motion(scale=scale)
+    return Draft([piece.moved(back)], [], scan.moved(back), (EVERYWHERE,), scale)
 
 
 def _indoors(
@@ -120,7 +155,12 @@ def _indoors(
     room = draw_room(0.8 if plain else 0.35, rng)
     if not plain:
         add_fixtures(room, rng)
+    lived_in = not plain and _happens(min(2 * settings.things, 1), rng)
+    if lived_in and rng.random() < 0.4:
+        add_kitchen(room, pick, rng)
     furnish(room, pick, int(rng.integers(7, 15)), not plain, rng)
+    if lived_in:
+        add_things(room, pick, rng)
     if not room.furniture:
         return None
     shell = [cover(room.shell(), rng)]
@@ -129,18 +169,23 @@ def _indoors(
         shell.append(cover(room.ceiling(), rng))
         if not plain and rng.random() < 0.6:
             shell.append(cover(overhead(room, rng), rng))
+    missing = kind != "whole" and _happens(settings.missing_parts, rng)
     if kind in ("holes", "whole"):
-        scan = surveys.holes(room.furniture, shell, kind == "whole", rng)
+        scan = surveys.holes(room.furniture, shell, kind == "whole", rng, 0.5 * missing)
     else:
         triangles = np.concatenate([piece.triangles for piece in [*room.furniture, *shell]])
-        scan = (surveys.sweeps if kind == "sweeps" else surveys.frames)(room, triangles, rng)
+        survey = surveys.sweeps if kind == "sweeps" else surveys.frames
+        if kind == "frames" and lived_in and rng.random() < 0.7:
+            survey = surveys.panoramas
+        scan = survey(room, triangles, rng)
+        scan = faults.occlude(scan, rng) if missing else scan
     if ceiling and kind != "whole" and rng.random() < 0.3:  # only one side of it was scanned
         (x, y), (dx, dy) = room.any_spot(rng), rng.normal(size=2)
         near = (scan.points[:, 0] - x) * dx + (scan.points[:, 1] - y) * dy > 0
         scan = scan.where(near | (scan.faces < below_ceiling))
     if ceiling and not (scan.faces >= below_ceiling).any():
         ceiling, shell = False, shell[:1]
-    return room.furniture, shell, scan, air_of(room, ceiling)
+    return Draft(room.furniture, shell, scan, air_of(room, ceiling))
 
 
 def _open_floor(pick: Pick, rng: np.random.Generator) -> Draft | None:
@@ -163,18 +208,24 @@ def _open_floor(pick: Pick, rng: np.random.Generator) -> Draft | None:
     # The scan must stop short of the floor's rim, or the rim would be learned as a real edge.
     x, y, _ = (scan.points - side / 2).T
     scan = scan.where(np.hypot(x, y) < rng.uniform(2, 3.7))
-    return room.furniture, [floor], scan, (replace(EVERYWHERE, bottom=0),)
+    return Draft(room.furniture, [floor], scan, (ABOVE_GROUND,))
 
 
-def _with_strays(scan: Returns, rng: np.random.Generator) -> Returns:
-    """Throw a handful of points to anywhere about the scan."""
-    low, high = bounds_of(scan.points)
-    points, strays = scan.points.copy(), rng.integers(len(scan.points), size=rng.integers(1, 16))
-    points[strays] = rng.uniform(low - 0.15, high + 0.15, (len(strays), 3))
-    if scan.sensors is not None:  # a false return still lies on its ray, short of the surface
-        eyes, share = scan.sensors[strays], rng.uniform(0.7, 0.97, (len(strays), 1))
-        points[strays] = eyes + share * (scan.points[strays] - eyes)
-    return replace(scan, points=points)
+def _spoiled(
+    scan: Returns, scale: float, settings: SceneSettings, rng: np.random.Generator
+) -> Returns:
+    if len(scan.points) > surveys.MOST_POINTS:
+        scan = scan.only(np.linspace(0, len(scan.points) - 1, surveys.MOST_POINTS).astype(int))
+    if _happens(settings.faults, rng):
+        cell = scale * log_uniform(0.01, 0.04, rng)
+        spoiled = faults.fuse(scan, cell) if rng.random() < 0.6 else faults.thin_unevenly(scan, rng)
+        scan = spoiled if len(spoiled.points) >= FEWEST_POINTS else scan
+    return faults.add_outliers(scan, 0.15 * scale, rng) if rng.random() < 0.08 else scan
+
+
+def _happens(share: float, rng: np.random.Generator) -> bool:
+    """A share of zero draws nothing, and so leaves the scenes of a seed as they are without it."""
+    return share > 0 and rng.random() < share
 
 
 def any_pose(kind: Kind, settings: SceneSettings, rng: np.random.Generator) -> np.ndarray:
@@ -182,7 +233,7 @@ def any_pose(kind: Kind, settings: SceneSettings, rng: np.random.Generator) -> n
     if rng.random() < settings.aligned:
         off_axis = rng.triangular(-2, 0, 2) * rng.random()
         heading = math.radians(90 * rng.integers(4) + off_axis)
-    rough = kind in ("frames", "object") and rng.random() < 0.35
+    rough = kind in ("frames", "object", "tabletop", "street") and rng.random() < 0.35
     lean = math.radians(rng.uniform(0, 3) if rough else 0.5 * rng.random() ** 2)
     shift = rng.uniform(-0.2, 0.2, 3)  # a whole cell of the coarsest grid
     mirror = (1 if rng.random() < 0.5 else -1, 1, 1)

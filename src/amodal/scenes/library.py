@@ -13,7 +13,7 @@ import numpy as np
 from amodal.errors import InputError
 from amodal.scan.geometry import bounds_of
 from amodal.scenes import furniture
-from amodal.scenes.mesh_files import category_of, check_size, read_triangles
+from amodal.scenes.mesh_files import THINGS, category_of, check_size, read_triangles
 from amodal.scenes.motion import motion
 from amodal.scenes.pieces import Piece, exterior
 
@@ -29,6 +29,7 @@ GENERATED_SHARES = {
     "lamp": 1,
 }
 JOBS_A_BATCH = 32
+COVERED_LENGTHS = (1.7, 3.0)  # metres: things are covered with points as if they were this long
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
@@ -42,6 +43,12 @@ class Model:
     size: np.ndarray
     category: str
     generated: bool
+
+    def scaled(self, scale: float, voxel_scale: float = 1.0) -> "Model":
+        """A copy that many times as large, with no more points than voxels of that scale need."""
+        share = (scale / voxel_scale / _covered_scale(self.size, self.category)) ** 2
+        piece = self.piece.thinned(share).moved(motion(scale=scale))
+        return replace(self, piece=piece, size=scale * self.size)
 
     def varied(self, stretch: np.ndarray, rng: np.random.Generator) -> Piece:
         """A copy of size `size * stretch`, mirrored half of the time."""
@@ -95,6 +102,9 @@ class Library:
         if generated_share > 0 and category in ("other", "lamp", "clutter"):
             # A handful of meshes of a minor kind would be seen too often.
             generated |= len(self.shelves.get((category, False), ())) < 20 * rng.random()
+        if category in THINGS and (category, False) not in self.shelves:
+            category = "clutter" if category in ("tabletop", "wall") else "other"
+        generated &= category not in THINGS
         keys = [(category, generated), (category, not generated)]
         if not generated:
             keys.insert(1, ("other", False))  # a flat folder stands in for every category
@@ -140,11 +150,19 @@ def _prepare(job: tuple[Path | str, int, int]) -> Model | str:
 
 def model_of(triangles: np.ndarray, category: str, rng: np.random.Generator) -> Model:
     """From triangles in metres with +Z up."""
+    low, high = bounds_of(triangles)
+    scale = _covered_scale(high - low, category)
+    triangles = scale * (triangles - low)
     check_size(triangles)
-    piece = exterior(triangles - bounds_of(triangles)[0], rng)
+    piece = exterior(triangles, rng).moved(motion(scale=1 / scale))
     if len(piece.faces) == 0:
         raise InputError("it has next to no surface")
     return stand(piece.moved(motion(_turn_to_front(piece, category))), category, generated=False)
+
+
+def _covered_scale(size: np.ndarray, category: str) -> float:
+    longest = float(size.max())
+    return float(np.clip(longest, *COVERED_LENGTHS)) / longest if category in THINGS and longest else 1
 
 
 def _turn_to_front(piece: Piece, category: str) -> float:

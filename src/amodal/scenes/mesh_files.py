@@ -11,10 +11,12 @@ from amodal.scenes.pieces import areas
 
 SMALLEST, LARGEST = 0.03, 6.0  # metres, of a mesh's longest side
 LARGEST_AREA = 500  # square metres
+# Categories beyond furniture, named for where a thing is found. They come in any size.
+THINGS = ("tabletop", "floor", "wall", "plant", "figure", "vehicle", "building")
 
 
 def category_of(mesh: Path) -> str:
-    return mesh.parent.name if mesh.parent.name in furniture.CATEGORIES else "other"
+    return mesh.parent.name if mesh.parent.name in (*furniture.CATEGORIES, *THINGS) else "other"
 
 
 def read_triangles(path: Path) -> np.ndarray:

@@ -46,6 +46,12 @@ class Piece:
         """The same triangles with some of the points."""
         return Piece(self.triangles, self.faces.take(indices), self.weights.take(indices, axis=0))
 
+    def thinned(self, share: float) -> "Piece":
+        """With an evenly spread share of the points."""
+        if share >= 1:
+            return self
+        return self.only(np.arange(0, len(self.faces) - 0.5, 1 / share).astype(int))
+
 
 def join(pieces: Sequence[Piece]) -> Piece:
     firsts = np.cumsum([0] + [len(piece.triangles) for piece in pieces[:-1]]).tolist()
@@ -61,10 +67,10 @@ def areas(triangles: np.ndarray) -> np.ndarray:
     return np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1) / 2
 
 
-def cover(triangles: np.ndarray, rng: np.random.Generator) -> Piece:
-    """Spread DENSITY points a square metre over all the triangles."""
+def cover(triangles: np.ndarray, rng: np.random.Generator, density: float = DENSITY) -> Piece:
+    """Spread that many points a square metre over all the triangles."""
     triangles = np.array(triangles, np.float32, order="C")
-    ends = (np.cumsum(areas(triangles)) * DENSITY + rng.random()).astype(np.int64)
+    ends = (np.cumsum(areas(triangles)) * density + rng.random()).astype(np.int64)
     counts = np.diff(ends, prepend=0)
     opposite = triangles[:, [1, 2, 0]] - triangles[:, [2, 0, 1]]
     apexes = (opposite**2).sum(axis=2).argmin(axis=1)

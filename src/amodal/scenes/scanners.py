@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
+from amodal.scenes.motion import move
 from amodal.scenes.pieces import DENSITY, Piece, directions
 from amodal.scenes.raster import cast
 
@@ -25,6 +26,10 @@ class Returns:
 
     def where(self, mask: np.ndarray) -> "Returns":
         return self.only(np.flatnonzero(mask))
+
+    def moved(self, matrix: np.ndarray) -> "Returns":
+        sensors = None if self.sensors is None else move(self.sensors, matrix)
+        return Returns(move(self.points, matrix), self.faces, sensors)
 
 
 def merge(scans: Sequence[Returns]) -> Returns:

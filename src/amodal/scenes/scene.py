@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from amodal.scenes.motion import move
 from amodal.scenes.pieces import Piece, join
 from amodal.scenes.scanners import Returns
-from amodal.scenes.space import Space
+from amodal.scenes.space import Prism, Space
 
-Kind = Literal["holes", "sweeps", "frames", "object", "whole"]
+Kind = Literal["holes", "sweeps", "frames", "object", "whole", "part", "tabletop", "street"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,10 @@ class Scene:
     """(m, 3), where each scan point was seen from; None for scans without rays."""
     kind: Kind
     space: Space
+    voxel_scale: float = 1.0
+    """How many times a room's the voxels are that suit it. `points` are spaced to match."""
+    up_is_known: bool = True
+    """If not, it may lie on its side."""
 
     def behind_shell(self, corner: ArrayLike, shape: tuple[int, ...], voxel: float) -> np.ndarray:
         """Which voxels lie under the floor, over the ceiling, or in or behind a wall.
@@ -40,6 +44,16 @@ class Scene:
         Voxel (i, j, k) is judged at `corner + (i + 0.5, j + 0.5, k + 0.5) * voxel`.
         """
         return self.space.behind(corner, shape, voxel)
+
+
+class Draft(NamedTuple):
+    """A scene before it is posed."""
+
+    furniture: list[Piece]
+    shell: list[Piece]
+    scan: Returns
+    air: tuple[Prism, ...]
+    voxel_scale: float = 1.0
 
 
 def assemble(

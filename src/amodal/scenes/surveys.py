@@ -8,7 +8,8 @@ import numpy as np
 
 from amodal.scenes.chance import log_uniform, weighted
 from amodal.scenes.depth_camera import DepthCamera
-from amodal.scenes.motion import motion, move, tilt
+from amodal.scenes.faults import keep_part
+from amodal.scenes.motion import motion, tilt
 from amodal.scenes.pieces import DENSITY, Piece
 from amodal.scenes.room import Footprint, Room
 from amodal.scenes.scanners import (
@@ -25,9 +26,16 @@ MOST_POINTS = 120_000
 
 
 def holes(
-    furniture: Sequence[Piece], shell: Sequence[Piece], whole: bool, rng: np.random.Generator
+    furniture: Sequence[Piece],
+    shell: Sequence[Piece],
+    whole: bool,
+    rng: np.random.Generator,
+    parts: float = 0.0,
 ) -> Returns:
-    """The cGCA paper's protocol, with its constants varied. `whole` cuts nothing out."""
+    """The cGCA paper's protocol, with its constants varied. `whole` cuts nothing out.
+
+    The share `parts` of the furniture loses a whole part instead.
+    """
     pieces = [*furniture, *shell]
     sparse = rng.random() < (0.4 if whole else 0.82)
     density = log_uniform(150, 400, rng) if sparse else log_uniform(400, 3000, rng)
@@ -37,7 +45,9 @@ def holes(
     scans, first_face = [], 0
     for index, piece in enumerate(pieces):
         scan = scatter(piece, density, noise, rng)
-        if not whole and index < len(furniture):
+        if parts and index < len(furniture) and rng.random() < parts:
+            scan = keep_part(scan, rng)
+        elif not whole and index < len(furniture):
             radius = rng.triangular(0.15, 0.25, 0.35) * np.ptp(piece.bounds, axis=0).max()
             scan = cut_holes(scan, radius, keep if alike else rng.uniform(0.15, 0.9), 20, rng)
         elif not whole:
@@ -62,7 +72,7 @@ def sweeps(room: Room, triangles: np.ndarray, rng: np.random.Generator) -> Retur
     scans = []
     for _ in range(standpoints):
         rays = sweep_rays(count, (math.radians(low), math.radians(high)), lines, rng)
-        eye = _standpoint(room, rng.uniform(lowest, highest), rng)
+        eye = any_viewpoint(room, rng.uniform(lowest, highest), rng)
         scans.append(range_find(triangles, eye, rays, noise, rng))
     return merge(scans)
 
@@ -79,7 +89,7 @@ def frames(room: Room, triangles: np.ndarray, rng: np.random.Generator) -> Retur
     target = targets[rng.integers(len(targets))]
     height, wanted = rng.uniform(0.8, 1.8), rng.uniform(1.3, 4)
     if room.walls:
-        spots = [_standpoint(room, height, rng) for _ in range(5)]
+        spots = [any_viewpoint(room, height, rng) for _ in range(5)]
     else:
         spots = [_beside(target, wanted, height, rng) for _ in range(5)]
     eye = min(
@@ -91,8 +101,7 @@ def frames(room: Room, triangles: np.ndarray, rng: np.random.Generator) -> Retur
         if room.walls and rng.random() < 0.3:  # held level, which shows more wall than floor
             aim[2] = eye[2] - rng.uniform(0, 0.4)
         scan = camera.shoot(triangles, eye, aim, shape, pitch, rng)
-        assert scan.sensors is not None
-        scans.append(Returns(move(scan.points, error), scan.faces, move(scan.sensors, error)))
+        scans.append(scan.moved(error))
         slip = tilt(rng.normal(0, drift / 2), rng.uniform(0, np.pi))
         slip = slip @ motion(rng.normal(0, drift / 2), rng.normal(0, drift, 3))
         error = error @ motion(shift=eye) @ slip @ motion(shift=-eye)
@@ -100,6 +109,29 @@ def frames(room: Room, triangles: np.ndarray, rng: np.random.Generator) -> Retur
         if rng.random() < 0.4:
             target = targets[rng.integers(len(targets))]
     return merge(scans)
+
+
+def panoramas(room: Room, triangles: np.ndarray, rng: np.random.Generator) -> Returns:
+    """A depth camera that turns on the spot, looking a little down, at up to three places."""
+    camera = replace(DepthCamera.draw(rng), step=0.0 if rng.random() < 0.5 else 0.002)
+    rows = int(rng.integers(70, 110))
+    pitch = 2 * math.tan(math.radians(rng.uniform(60, 80)) / 2) / (rows * 4 // 3)
+    scans, bearing = [], rng.uniform(0, 2 * np.pi)
+    for _ in range(rng.integers(1, 4)):
+        eye = any_viewpoint(room, rng.uniform(1.0, 1.7), rng)
+        for _ in range(rng.integers(2, 6)):
+            bearing += rng.uniform(1.0, 2.0)
+            aim = eye + np.array([math.cos(bearing), math.sin(bearing), rng.uniform(-0.8, 0.1)])
+            scans.append(camera.shoot(triangles, eye, aim, (rows, rows * 4 // 3), pitch, rng))
+    return merge(scans)
+
+
+def part(piece: Piece, rng: np.random.Generator) -> Returns:
+    """A lone object that lacks a whole part: scanned all round, or seen from one side."""
+    if rng.random() < 0.25:
+        return keep_part(views(piece, rng), rng, least=0.35)
+    noise = log_uniform(0.001, 0.012, rng)
+    return keep_part(scatter(piece, log_uniform(300, 3200, rng), noise, rng), rng)
 
 
 def views(piece: Piece, rng: np.random.Generator) -> Returns:
@@ -144,7 +176,7 @@ def _is_clear(room: Room, eye: np.ndarray) -> bool:
     return room.is_free(Footprint(x, y, 0.6, 0.6, top=z + 0.2, bottom=z - 0.2))
 
 
-def _standpoint(room: Room, height: float, rng: np.random.Generator) -> np.ndarray:
+def any_viewpoint(room: Room, height: float, rng: np.random.Generator) -> np.ndarray:
     for attempt in range(200):  # in a crammed room the sensor is held ever higher
         eye = np.array([*room.any_spot(rng), min(height + 0.01 * attempt, room.height - 0.1)])
         if _is_clear(room, eye):

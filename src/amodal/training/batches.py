@@ -22,6 +22,7 @@ class Batch(NamedTuple):
     """Cells are (n, 4): the window, then x, y and z. The first windows alone have truth."""
 
     labels: Tensor  # (windows, x, y, z)
+    hints: Tensor  # a row a window, from `layout.hints_of`
     scan_cells: Tensor
     scan_octants: Tensor
     truth_cells: Tensor
@@ -55,7 +56,9 @@ def cut_batch(
         if len(example.queries):
             truths.append(window.voxels(*example.truth))
             queries.append(window.queries(example.queries))
-    arrays = [labels]
+    if not truths:  # no chain starts from this batch
+        truths, queries = [(scans[0][0][:0], scans[0][1][:0])], [examples[0].queries]
+    arrays = [labels, np.stack([example.hints for example in examples])]
     for voxels in (scans, truths):
         cells, octants = zip(*voxels, strict=True)
         arrays += [_numbered(list(cells)), np.concatenate(octants)]
@@ -75,6 +78,7 @@ class _Batches(Dataset[Batch]):
     ) -> None:
         self.source, self.scans, self.seed = source, scans, seed
         self.settings, self.model = settings.data, settings.model
+        self.starts_chains = settings.trains != "layout"
         self.made: tuple[int, list[Example]] = (-1, [])
 
     def __getitem__(self, index: int) -> Batch:
@@ -100,7 +104,7 @@ class _Batches(Dataset[Batch]):
                 example = self.scans.example(voxel, self.settings.scenes, rng)
             else:
                 scene = self.source.draw(rng, self.settings.scenes)
-                example = make_example(scene, voxel, rng, chained, signed)
+                example = make_example(scene, voxel, rng, chained and self.starts_chains, signed)
             if len(example.sights):
                 return example
 

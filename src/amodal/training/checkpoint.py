@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from amodal.cgca.model import Model
-from amodal.cgca.model_file import read_tensors, write_tensors
+from amodal.cgca.model_file import read_tensors, stored_settings, write_tensors
 from amodal.cgca.transition import Condition
 from amodal.cgca.voxels import Voxels
 from amodal.errors import InputError
@@ -60,7 +60,8 @@ def load_checkpoint(path: Path, device: torch.device) -> tuple[Trainer, Budget]:
         group, _, name = key.rpartition("/")
         groups[group][name] = value.to(device)
     try:
-        settings = TrainingSettings.model_validate_json(header["settings"])
+        stored = json.loads(header["settings"])
+        settings = TrainingSettings(**stored | {"model": stored_settings(stored["model"])})
         run = json.loads(header["run"])
         model = Model(settings.model).to(device)
         model.load_state_dict(groups["model"])

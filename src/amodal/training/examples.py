@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from amodal.cgca import octants
+from amodal.cgca.layout import hints_of
 from amodal.scan.free_space import seen_empty
 from amodal.scan.geometry import bounds_of
 from amodal.scenes import Scene
@@ -34,14 +35,19 @@ class Example:
     # A place near the surface, the vector to the surface and, for a signed field, its sign.
     queries: np.ndarray
     sights: np.ndarray  # (n, 3) places worth a window: scanned furniture, where there is any
-    bounds: np.ndarray  # (2, 3) the lowest and highest true cell
+    bounds: np.ndarray  # (2, 3) the lowest and highest cell that windows should cover
     corner: np.ndarray  # in metres
+    hints: np.ndarray
 
 
 def make_example(
     scene: Scene, voxel: float, rng: np.random.Generator, chained: bool, signed: bool = False
 ) -> Example:
-    """Voxelise a scene. Only `chained` examples, which start chains, get queries."""
+    """Voxelise a scene. Only `chained` examples, which start chains, get queries.
+
+    `voxel` is the model's own, which the scene's `voxel_scale` multiplies.
+    """
+    voxel *= scene.voxel_scale
     low, high = bounds_of(scene.points)
     sides = np.maximum(np.ceil((high - low) / voxel) + 2 * _PADDING, _LEAST_SIDE).astype(int)
     shape = (int(sides[0]), int(sides[1]), int(sides[2]))
@@ -81,9 +87,10 @@ def make_example(
     pieces = octants.occupancy(points[furniture[::4]], shape, 0.0)
     sights = cells[pieces[tuple(cells.T)]]
     sights = sights if len(sights) else cells
-    return Example(
-        labels, (cells, summary), truth, queries, sights, bounds_of(truth[0]).astype(int), corner
-    )
+    # A window that followed a lone object's truth would give away where its missing part is.
+    bounds = bounds_of(cells if len(cells) and scene.furniture.all() else truth[0]).astype(int)
+    hints = hints_of(scene.voxel_scale, scene.up_is_known)
+    return Example(labels, (cells, summary), truth, queries, sights, bounds, corner, hints)
 
 
 def _solid(occupied: np.ndarray, behind_shell: np.ndarray) -> np.ndarray:

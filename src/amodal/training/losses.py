@@ -1,10 +1,15 @@
 """What the planner, the autoencoder and the transition kernel are trained to lower."""
 
+from typing import NamedTuple
+
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, embedding
 
 from amodal.cgca import chain, planner
+from amodal.cgca.dense import fold
+from amodal.cgca.layout import Context, LayoutNetwork, log_odds_of
 from amodal.cgca.model import Model
 from amodal.cgca.noise import Noise
 from amodal.cgca.transition import Proposal
@@ -17,25 +22,68 @@ from amodal.training.settings import TrainingSettings
 
 _DECODED_CHANCE = 0.2
 _PLAN_SCALE = 10.0  # most voxels are plainly empty, which makes the mean small
+_EMPTY_SHARE = 0.5  # the plan's own loss teaches much the same
 
 
-def plan_loss(plan: Tensor, labels: Tensor, in_reach: Tensor) -> Tensor:
-    """Cross-entropy of every channel of the plan, over the voxels in reach that are known."""
-    truth = torch.empty_like(plan)
-    occupied = labels & examples.OCCUPIED > 0
-    truth[..., planner.OCCUPIED] = occupied
-    counts = torch.arange(len(planner.NEAR_DISTANCES), 0, -1, device=plan.device, dtype=torch.uint8)
-    truth[..., planner.NEAR] = (labels & examples.NEARNESS)[..., None] >= counts
-    truth[..., planner.SOLID] = (labels & examples.SOLID > 0) + 0.5 * occupied
-    weights = torch.full((planner.CHANNELS,), 0.4, device=plan.device)
-    weights[planner.OCCUPIED].fill_(1.0)
-    weights[planner.SOLID].fill_(0.1)
-    errors = binary_cross_entropy_with_logits(plan, truth, weights, reduction="none")
-    judged = (in_reach & (labels & examples.UNKNOWN == 0))[..., None].repeat(
-        1, 1, 1, 1, len(weights)
-    )
-    judged[..., planner.SOLID] &= labels & examples.SIDE_UNKNOWN == 0
-    return _PLAN_SCALE * (errors * judged).mean()
+class PlanTarget(NamedTuple):
+    """(windows, x, y, z, CHANNELS): the truth, and how much each of its values counts."""
+
+    truth: Tensor
+    weights: Tensor
+
+    @staticmethod
+    def of(labels: Tensor, in_reach: Tensor) -> "PlanTarget":
+        """Only voxels that are in reach, and whose truth is known, count."""
+        every = torch.arange(256, device=labels.device)  # a table with a row for each label
+        truth = torch.empty(len(every), planner.CHANNELS, device=labels.device)
+        occupied = every & examples.OCCUPIED > 0
+        counts = torch.arange(len(planner.NEAR_DISTANCES), 0, -1, device=labels.device)
+        truth[:, planner.OCCUPIED] = occupied
+        truth[:, planner.NEAR] = (every & examples.NEARNESS)[:, None] >= counts
+        truth[:, planner.SOLID] = (every & examples.SOLID > 0) + 0.5 * occupied
+        weights = torch.full_like(truth, 0.4)
+        weights[:, planner.OCCUPIED] = 1.0
+        weights[:, planner.SOLID] = 0.1 * (every & examples.SIDE_UNKNOWN == 0)
+        weights *= (every & examples.UNKNOWN == 0)[:, None]
+        rows = labels.masked_fill(~in_reach, examples.UNKNOWN).int()
+        return PlanTarget(embedding(rows, truth), embedding(rows, weights))
+
+    def loss(self, plan: Tensor) -> Tensor:
+        """Cross-entropy of every channel."""
+        return _PLAN_SCALE * binary_cross_entropy_with_logits(plan, self.truth, self.weights)
+
+
+def layout_losses(
+    network: LayoutNetwork, context: Context, labels: Tensor, in_reach: Tensor, noise: Noise
+) -> tuple[dict[str, Tensor], Tensor]:
+    """The losses of three steps, from an empty, a weak and a strong state, and the last one's plan.
+
+    The states are infused: they are noisy views of the true layout.
+    """
+    target = PlanTarget.of(labels, in_reach)
+    blocks = fold(labels[..., None])
+    truth = (blocks & examples.OCCUPIED > 0).any(-1)
+    known = (truth | (blocks & examples.UNKNOWN == 0).all(-1)) & in_reach[:, ::2, ::2, ::2]
+    truth, known = truth.float(), known.float()
+
+    def cell_loss(logits: Tensor) -> Tensor:
+        return _PLAN_SCALE * binary_cross_entropy_with_logits(logits, truth, known)
+
+    first = network.first_step(context)
+    plan = network.refine(context, first)
+    found = {"plan": target.loss(plan), "layout, empty": _EMPTY_SHARE * cell_loss(first.logits)}
+    context = context.with_marginals(first.logits.detach(), plan.detach())
+
+    rng, settings = np.random.default_rng(noise.stream), network.settings
+    for name, (low, high) in {"weak": (0, 0.62), "strong": (0.55, 1)}.items():
+        shares = rng.uniform(low, high, len(labels))
+        ratios = settings.least_snr * (settings.most_snr / settings.least_snr) ** shares
+        snr = truth.new_tensor(ratios)
+        jitter = torch.from_numpy(rng.standard_normal(truth.shape, np.float32)).to(truth.device)
+        step = network.step(context, known * log_odds_of(truth, snr, jitter), snr)
+        found[f"layout, {name}"] = cell_loss(step.logits)
+    plan = network.refine(context, step)
+    return found | {"refined plan": target.loss(plan)}, plan
 
 
 def surface_error(model: Model, embedding: Voxels, queries: Tensor) -> Tensor:

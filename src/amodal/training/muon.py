@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from amodal.cgca.device import has_bfloat16
+
 _MOMENTUM = 0.95
 _QUINTIC, _ITERATIONS = (3.4445, -4.7750, 2.0315), 5
 
@@ -51,7 +53,7 @@ def _orthogonalise(stack: Tensor) -> Tensor:
     """Newton–Schulz iterations, which bring every singular value near 1."""
     a, b, c = _QUINTIC
     x = stack / stack.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
-    x = x.bfloat16() if x.is_cuda else x
+    x = x.bfloat16() if has_bfloat16(x.device) else x
     for _ in range(_ITERATIONS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)

@@ -70,6 +70,7 @@ class OptimiserSettings(Settings):
     muon_rate: NonNegativeFloat = 1e-3  # for the large matrices; 0 leaves them to Adam too
     # The share of both rates with which a trained model goes on. Small batches undo it at more.
     fine_tuning: PositiveFloat = 0.02
+    planner_share: NonNegativeFloat = 1.0  # of both rates, for the planner; 0 freezes it
     weight_decay: NonNegativeFloat = 0.05  # Muon's
     clip: PositiveFloat = 0.5
     warm_up: float = Field(default=0.02, ge=0, le=1)  # shares of the budget
@@ -84,7 +85,8 @@ class ValidationSettings(Settings):
 
 
 class TrainingSettings(Settings):
-    trains: Literal["all", "autoencoder", "transition"] = "all"  # the last includes the planner
+    # "transition" is all but the autoencoder, and "layout" the two dense networks alone.
+    trains: Literal["all", "autoencoder", "transition", "layout"] = "all"
     model: ModelSettings = ModelSettings()
     data: DataSettings = DataSettings()
     loss: LossSettings = LossSettings()
@@ -100,6 +102,8 @@ class TrainingSettings(Settings):
     def _there_is_something_to_train(self) -> Self:
         if self.trains == "autoencoder" and not self.model.autoencoder.code:
             raise ValueError("the discrete GCA has no autoencoder to train")
+        if self.trains == "layout" and not self.model.layout:
+            raise ValueError("these settings have no layout network to train")
         if self.data.scans.folder and (not self.model.planner or self.trains == "autoencoder"):
             raise ValueError("scans with no truth teach the planner, and these settings train none")
         return self

@@ -7,6 +7,8 @@ from amodal.cgca.model_file import load_model, shipped_model
 from amodal.errors import InputError
 from amodal.training.settings import TrainingSettings
 
+_WITH_LAYOUT = ("layout.", "calibration.")  # the weights that a layout network adds or changes
+
 
 def begin(
     settings: TrainingSettings, start: str | None, autoencoder: str | None, seed: int
@@ -23,9 +25,9 @@ def begin(
         torch.manual_seed(seed)
         model = Model(settings.model)
     earlier = None if start == "none" else load_model(start) if start else shipped_model()
-    trained = earlier is not None and _build(earlier) == _build(model)
+    trained = earlier is not None and _fits(earlier, model)
     if earlier and trained:
-        model.load_state_dict(earlier.state_dict())
+        model.load_state_dict(model.state_dict() | _transferable(earlier, model))
         rates = settings.optimiser
         lowered = {"adam_rate": rates.adam_rate, "muon_rate": rates.muon_rate}
         lowered = {name: rates.fine_tuning * rate for name, rate in lowered.items()}
@@ -39,7 +41,19 @@ def begin(
     return model, settings, trained
 
 
-def _build(model: Model) -> tuple:
-    """Models that agree in this can take each other's weights."""
-    sizes = {name: value.shape for name, value in model.state_dict().items()}
-    return model.settings.voxel, model.settings.autoencoder, sizes
+def _fits(earlier: Model, model: Model) -> bool:
+    """Whether `model` can go on from the other's weights. Either may lack a layout network."""
+    optional = () if earlier.layout and model.layout else _WITH_LAYOUT
+
+    def build(one: Model) -> tuple:
+        weights = one.state_dict().items()
+        sizes = {name: value.shape for name, value in weights if not name.startswith(optional)}
+        return one.settings.voxel, one.settings.autoencoder, sizes
+
+    return build(earlier) == build(model)
+
+
+def _transferable(earlier: Model, model: Model) -> dict[str, torch.Tensor]:
+    differing = _WITH_LAYOUT if bool(earlier.layout) != bool(model.layout) else ()
+    weights = earlier.state_dict().items()
+    return {name: value for name, value in weights if not name.startswith(differing)}

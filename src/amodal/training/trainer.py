@@ -1,6 +1,6 @@
 """One update of a model: the planner on a fresh batch, and one step of a cohort of chains."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -37,6 +37,11 @@ class Trainer:
         if settings.trains == "transition":
             model.encoder.requires_grad_(False)
             model.decoder.requires_grad_(False)
+        if settings.trains == "layout":
+            for network in model.children():
+                network.requires_grad_(network in (model.planner, model.layout))
+        if model.planner and not settings.optimiser.planner_share:
+            model.planner.requires_grad_(False)
         self.optimisers = _optimisers(model, settings.optimiser)
         self._averaging = processes.averaging(model)
         self.step = 0
@@ -63,7 +68,7 @@ class Trainer:
         total.backward()
         self._descend(spent)
         ready = not self.model.planner or spent >= settings.optimiser.planner_alone
-        if lesson and ready and self._has_room() and settings.trains != "autoencoder":
+        if lesson and ready and self._has_room() and settings.trains in ("all", "transition"):
             with torch.no_grad(), fast_precision(self.device):
                 self._start_chains(lesson, noise.branch(1))
         self.step += 1
@@ -84,9 +89,18 @@ class Trainer:
         due = self.cohorts and self.step % settings.buffer.every == 0
         found = self._advance_chains(noise.branch(0)) if due else {}
         if model.planner:
-            plan = model.planner(lesson.scan, lesson.seen_empty)
+            plan, features = model.planner(lesson.scan, lesson.seen_empty)
             in_reach = model.planner.in_reach(lesson.scan, lesson.seen_empty.shape)
-            found["plan"] = losses.plan_loss(plan, batch.labels, in_reach)
+            if model.layout:
+                context = model.layout.context(
+                    plan, features, lesson.scan, lesson.seen_empty, batch.hints
+                )
+                dense, plan = losses.layout_losses(
+                    model.layout, context, batch.labels, in_reach, noise.branch(2)
+                )
+                found |= dense
+            else:
+                found["plan"] = losses.PlanTarget.of(batch.labels, in_reach).loss(plan)
             lesson.plan = plan.detach().masked_fill(~in_reach[..., None], -torch.inf)
         return found
 
@@ -134,15 +148,26 @@ class Trainer:
 
 
 def _optimisers(model: Model, settings: OptimiserSettings) -> list[torch.optim.Optimizer]:
+    """A planner with rates of its own gets optimisers of its own."""
+    if not model.planner or settings.planner_share == 1:
+        return _muon_and_adam(model.parameters(), settings, 1)
+    others = (value for name, value in model.named_parameters() if not name.startswith("planner."))
+    slower = _muon_and_adam(model.planner.parameters(), settings, settings.planner_share)
+    return _muon_and_adam(others, settings, 1) + slower
+
+
+def _muon_and_adam(
+    weights: Iterable[Tensor], settings: OptimiserSettings, share: float
+) -> list[torch.optim.Optimizer]:
     """Muon for the large matrices, where it needs far fewer steps, and Adam for the rest."""
     large: list[Tensor] = []
     small: list[Tensor] = []
-    for weight in model.parameters():
+    for weight in weights:
         suits = settings.muon_rate and weight.ndim == 2 and weight.numel() > 8192
         (large if suits else small).append(weight)
     optimisers: list[torch.optim.Optimizer] = [
-        torch.optim.Adam(small, settings.adam_rate, betas=(0.9, 0.98), fused=True)
+        torch.optim.Adam(small, share * settings.adam_rate, betas=(0.9, 0.98), fused=True)
     ]
     if large:
-        optimisers.append(Muon(large, settings.muon_rate, settings.weight_decay))
+        optimisers.append(Muon(large, share * settings.muon_rate, settings.weight_decay))
     return optimisers

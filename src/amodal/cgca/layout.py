@@ -1,0 +1,163 @@
+"""The network of the coarse chain, which decides a sample's layout: the cells that hold surface.
+
+A cell is 2×2×2 voxels. The state is a noisy view of the layout x, y = s·x + √s·ε, whose
+signal-to-noise ratio s grows along the chain (stochastic localisation: Montanari, "Sampling,
+Diffusions, and Stochastic Localization", 2023). It is held as the log-odds that it lends to each
+cell, y − s/2. From a state and the planner's features, the network gives each cell's posterior. It
+corrects the planner's own logits, so untrained it says what the planner does.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from amodal.cgca.dense import Block, fold, unfold, zeroed
+from amodal.cgca.planner import CHANNELS, OCCUPIED
+from amodal.cgca.settings import LayoutSettings, PlannerSettings
+from amodal.cgca.voxels import Voxels
+
+_HINTS, _FREQUENCIES, _CONDITIONS = 3, 4, 64
+_STATE_CHANNELS = 3
+_LOGIT_CAP = 6.0  # a surer prior would take too large a correction to overturn
+_GAIN = 3.0  # of the heads, whose corrections span several logits
+
+
+def hints_of(voxel_scale: float, up_is_known: bool) -> np.ndarray:
+    """What the network is told besides the scan. `voxel_scale` is 1 at the model's own voxel."""
+    octaves = math.log2(voxel_scale)
+    return np.array([octaves / 2, math.tanh(2 * abs(octaves)), not up_is_known], np.float32)
+
+
+def log_odds_of(layout: Tensor, snr: Tensor, noise: Tensor) -> Tensor:
+    """What one view of (scenes, x, y, z) cells adds to a state, given unit Gaussian noise."""
+    snr = snr[:, None, None, None]
+    return snr * (layout - 0.5) + snr.sqrt() * noise
+
+
+@dataclass(frozen=True)
+class Context:
+    """What every step reads, and all samples share."""
+
+    levels: tuple[Tensor, Tensor, Tensor]  # features of cells, and of two coarser grids
+    hints: Tensor
+    cells: Tensor  # prior logits of the layout
+    plan: Tensor  # and of the voxels
+
+    def with_marginals(self, cells: Tensor, plan: Tensor) -> "Context":
+        """The first step's answers are the priors of all later ones."""
+        return replace(self, cells=_capped(cells), plan=_capped(plan))
+
+
+class Step(NamedTuple):
+    logits: Tensor  # (scenes, x, y, z) posterior of the cells
+    features: Tensor
+    condition: Tensor
+
+
+class LayoutNetwork(nn.Module):
+    def __init__(self, settings: LayoutSettings, planner: PlannerSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        fine, middle, coarse = settings.widths
+
+        def blocks(width: int, count: int) -> nn.ModuleList:
+            return nn.ModuleList(Block(width, _CONDITIONS) for _ in range(count))
+
+        self.read_planner = nn.ModuleList(map(nn.Linear, planner.widths, settings.widths))
+        self.read_voxels = nn.Linear(8 * 3, fine)
+        self.read_cells = nn.Linear(8 * fine, middle)
+        self.read_state = nn.Linear(8 * _STATE_CHANNELS, middle)
+        self.embed = nn.Sequential(
+            nn.Linear(_HINTS + 2 + 2 * _FREQUENCIES, _CONDITIONS),
+            nn.SiLU(),
+            nn.Linear(_CONDITIONS, _CONDITIONS),
+            nn.SiLU(),
+        )
+        self.descent = blocks(middle, 1)
+        self.down, self.up = nn.Linear(8 * middle, coarse), nn.Linear(coarse, 8 * middle)
+        self.bottom = blocks(coarse, settings.blocks[2])
+        self.ascent = blocks(middle, settings.blocks[1])
+        self.cell_head = _head(middle, 8)
+        self.to_cells = nn.Linear(middle, 8 * fine)
+        self.read_layout = nn.Linear(3, fine)
+        self.refinement = blocks(fine, settings.blocks[0])
+        self.voxel_head = _head(fine, 8 * CHANNELS)
+
+    def context(
+        self, plan: Tensor, features: list[Tensor], scan: Voxels, seen_empty: Tensor, hints: Tensor
+    ) -> Context:
+        """From the planner's answer and its inputs, and (scenes, _HINTS) hints."""
+        plan = _capped(plan)
+        scanned = plan.new_zeros(seen_empty.shape)
+        scanned[(scan.grid.scene, *scan.grid.cells.T)] = plan.new_ones(())
+        occupied = fold(plan[..., OCCUPIED, None])
+        evidence = [fold(scanned[..., None]), fold(seen_empty[..., None]), occupied.sigmoid()]
+        fine, middle, coarse = (
+            read(functional.layer_norm(level, level.shape[-1:]))  # within a cell, so tiles agree
+            for read, level in zip(self.read_planner, features, strict=False)
+        )
+        fine = fine + self.read_voxels(2 * torch.cat(evidence, -1))
+        levels = fine, middle + self.read_cells(fold(fine)), coarse
+        return Context(levels, hints, occupied.amax(-1).float(), plan)
+
+    def first_step(self, context: Context) -> Step:
+        """With an empty state, which gives each cell's marginal probability."""
+        return self.step(context, torch.zeros_like(context.cells), context.hints.new_zeros(1))
+
+    def step(self, context: Context, log_odds: Tensor, snr: Tensor) -> Step:
+        """`log_odds` is the state, and `snr` has a value for each scene, or one for all."""
+        condition = self._condition(context.hints, snr)
+        _, middle, coarse = context.levels
+        x = middle + self.read_state(fold(_innovations(context.cells, log_odds, snr)))
+        x = _through(self.descent, x, condition)
+        wide = _through(self.bottom, coarse + self.down(fold(x)), condition)
+        x = _through(self.ascent, x + unfold(self.up(wide)), condition)
+        correction = _GAIN * unfold(self.cell_head(x))[..., 0].float()
+        return Step(context.cells + log_odds + correction, x, condition)
+
+    def refine(self, context: Context, step: Step) -> Tensor:
+        """The (scenes, x, y, z, CHANNELS) plan of the voxels, given a step's layout."""
+        logits = _capped(step.logits.detach())
+        layout = [logits / 3, 4 * logits.sigmoid(), (logits - context.cells) / 2]
+        x = context.levels[0] + unfold(self.to_cells(step.features))
+        x = _through(self.refinement, x + self.read_layout(torch.stack(layout, -1)), step.condition)
+        return torch.add(context.plan, unfold(self.voxel_head(x)), alpha=_GAIN)
+
+    def _condition(self, hints: Tensor, snr: Tensor) -> Tensor:
+        snr = snr.expand(len(hints))[:, None]
+        level = snr.clamp(min=self.settings.least_snr / 2).log() / 4
+        angles = level * torch.arange(1, _FREQUENCIES + 1, device=snr.device)
+        return self.embed(torch.cat([2 * hints, snr == 0, level, angles.sin(), angles.cos()], 1))
+
+
+def _innovations(prior: Tensor, log_odds: Tensor, snr: Tensor) -> Tensor:
+    """How a state departs from the prior, at about unit size for any signal-to-noise ratio.
+
+    Noise in cells that are settled anyway is muted, or it would drown the few that are not.
+    """
+    snr, before = snr[:, None, None, None], prior.sigmoid()
+    surprise = (log_odds - snr * (before - 0.5)) * (snr * (1 + snr / 4) + 1e-9).rsqrt()
+    doubt = (before * (1 - before)).sqrt()
+    change = (prior + log_odds).sigmoid() - before
+    return torch.stack([4 * doubt * surprise, 4 * change, 2 * before], -1)
+
+
+def _capped(logits: Tensor) -> Tensor:
+    return logits.clamp(-_LOGIT_CAP, _LOGIT_CAP)
+
+
+def _head(width: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Linear(width, 2 * width), nn.SiLU(), zeroed(nn.Linear(2 * width, outputs))
+    )
+
+
+def _through(blocks: nn.ModuleList, x: Tensor, condition: Tensor) -> Tensor:
+    for block in blocks:
+        x = block(x, condition)
+    return x
