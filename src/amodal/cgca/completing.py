@@ -1,5 +1,6 @@
 """From a levelled scan to its best guess, samples and chances."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from amodal.cgca.lattice import Lattice
 from amodal.cgca.model import Model
 from amodal.cgca.model_file import shipped_model
-from amodal.cgca.outlook import Outlook, look
+from amodal.cgca.outlook import Observation, Outlook, look
 from amodal.cgca.runner import Runner, chain_stride_of
 from amodal.cgca.sampling import Part, Request, Task, sample_tile
 from amodal.cgca.seams import join
@@ -29,16 +30,23 @@ def estimate(
     progress: Progress,
     model: Model | None = None,
     device: str = "auto",
+    voxel: float | None = None,
+    variety: float = 1.0,
+    kept_out: Callable[[np.ndarray], np.ndarray] | None = None,
     keep_steps: bool = False,
     workers: Workers = HERE,
 ) -> Estimate:
     """Complete a scan with a model, or else with the shipped one."""
     runner = Runner(model or shipped_model(), device)
     progress("Planning", 0)
-    outlook = look(runner, scan.points, scan.sensors, progress, workers)
+    found, voxel = scan.findings, voxel or runner.model.settings.voxel
+    has_floor = found.floor is not None
+    up_is_known = has_floor or found.up_from != "convention"
+    observation = Observation(scan.points, scan.sensors, voxel, has_floor, up_is_known, kept_out)
+    streams = (None, *((seed, index) for index in range(samples if variety else 0)))
+    outlook = look(runner, observation, streams, variety, progress, workers)
     lattice, cell = outlook.lattice, outlook.cell
-    streams = (None, *((seed, index) for index in range(samples)))
-    request = Request(streams, tolerance / lattice.voxel, keep_steps)
+    request = Request(streams, variety, tolerance / lattice.voxel, keep_steps)
     volume, tiles, parts = _sample_tiles(runner, outlook, request, progress, workers)
     del outlook  # the plan makes room for the joins
 
@@ -49,6 +57,8 @@ def estimate(
         meshes.append(mesh)
         steps.append(growth)
     release_memory(volume)
+    if not variety:
+        meshes, steps = meshes * (1 + samples), steps * (1 + samples)
     kept = tuple(steps) if keep_steps else ()
     return Estimate(meshes[0], tuple(meshes[1:]), volume, cell, steps=kept)
 
@@ -59,7 +69,7 @@ def _sample_tiles(
     """The chances, the tiles that see some of the scan, and each stream's part of each."""
     lattice, planned = outlook.lattice, outlook.plan is not None
     halo = PLANNED_HALO if planned else HALO
-    covering = list(cover(outlook.in_reach, _TILE, chain_stride_of(runner.model), halo))
+    covering = list(cover(outlook.evidence.in_reach, _TILE, chain_stride_of(runner.model), halo))
     if len(covering) == 1:  # with no neighbour, it answers for all that it reads
         covering = [Tile(covering[0].whole, covering[0].whole)]
     tasks = (Task(tile, outlook.crop(tile), request) for tile in covering)
@@ -73,7 +83,7 @@ def _sample_tiles(
         for tile, found in answer(part_of(progress, done, len(covering))):
             tiles.append(tile)
             surface[tile.core], inside[tile.core] = found.surface, found.inside
-            known[tile.core] = outlook.in_reach[tile.core] if planned else found.surface > 0
+            known[tile.core] = outlook.evidence.in_reach[tile.core] if planned else found.surface > 0
             for so_far, part in zip(parts, found.parts, strict=True):
                 so_far.append(part)
     progress("Sampling", 1)

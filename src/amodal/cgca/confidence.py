@@ -8,7 +8,7 @@ from amodal.cgca import planner
 from amodal.cgca.autoencoder import Perceptron
 
 DISTANCES = (0.25, 0.5, 1.0, 2.0)  # voxels
-CUES = planner.CHANNELS + 4
+_CUES, _LAYOUT_CUES = planner.CHANNELS + 4, 7
 
 
 class Calibration(nn.Module):
@@ -17,14 +17,15 @@ class Calibration(nn.Module):
     It answers twice: for any place, and for a place where a completion has put its surface.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, has_layout: bool) -> None:
         super().__init__()
-        self.correction = Perceptron(CUES, 24, 1, 2 * len(DISTANCES))
+        self.cues = _CUES + _LAYOUT_CUES * has_layout
+        self.correction = Perceptron(self.cues, 24, 1, 2 * len(DISTANCES))
         nn.init.zeros_(self.correction.last.weight)
         nn.init.zeros_(self.correction.last.bias)
 
     def forward(self, cues: Tensor) -> Tensor:
-        """(n, 2, DISTANCES) logits from (n, CUES) cues, which start with the plan's logits."""
+        """(n, 2, DISTANCES) logits from rows of cues, which start with the plan's logits."""
         near = cues[:, planner.NEAR][:, None, [0, 0, 1, 2]]
         return near + self.correction(cues / 4).unflatten(1, (2, -1))
 

@@ -1,5 +1,6 @@
 """The box of voxels around a scan, and values read from it between voxel centres."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numba
@@ -11,6 +12,7 @@ from amodal.cgca.octants import occupancy
 # A small scan may show one side of a thing, and needs room for the rest. A large one is bounded
 # by its own walls, and needs only a rim. All three are in voxels.
 _ROOMY_SIDE, _LEAST_MARGIN, _MOST_MARGIN = 64, 5, 18
+_LONE_SIDE, _LONE_MARGIN = 80, 24
 _GAP = 30  # voxels: gaps in the scan's footprint up to twice this wide are closed
 _WALL, _CORNER = 12, 40  # scanned voxels above each other, and how far on such a wall may turn
 
@@ -23,11 +25,18 @@ class Lattice:
     margin: int  # voxels that things may reach sideways past the scan
 
     @staticmethod
-    def around(low: np.ndarray, high: np.ndarray, voxel: float, stride: int) -> "Lattice":
-        """Holds the box from `low` to `high` and a margin, with sides that `stride` divides."""
+    def around(
+        low: np.ndarray, high: np.ndarray, voxel: float, stride: int, alone: bool = False
+    ) -> "Lattice":
+        """Holds the box from `low` to `high` and a margin, with sides that `stride` divides.
+
+        A thing that stands `alone` may lack most of itself, and has no floor to run on with.
+        """
         first, last = np.floor(low / voxel), np.floor(high / voxel)
         spanned = last - first + 1
-        margin = np.clip((_ROOMY_SIDE - spanned) // 2, _LEAST_MARGIN, _MOST_MARGIN)
+        side, most = (_LONE_SIDE, _LONE_MARGIN) if alone else (_ROOMY_SIDE, _MOST_MARGIN)
+        margin = np.clip((np.array([side, side, _ROOMY_SIDE]) - spanned) // 2, _LEAST_MARGIN, most)
+        margin[2] = min(margin[2], _MOST_MARGIN)
         x, y, z = sides = stride * np.ceil((spanned + 2 * margin) / stride)
         first -= (sides - spanned) // 2
         return Lattice(first, (int(x), int(y), int(z)), voxel, int(margin[:2].max()))
@@ -46,6 +55,12 @@ class Lattice:
         near = ndimage.distance_transform_edt(np.pad(bare, _GAP + 1, constant_values=True)) <= _GAP
         closed = ndimage.distance_transform_edt(near) >= _GAP - self.margin
         return closed[_GAP + 1 : -_GAP - 1, _GAP + 1 : -_GAP - 1]
+
+    def where(self, holds: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """The (x, y, z) mask of the voxels whose centres, in metres, pass a test."""
+        slab = np.indices((1, *self.shape[1:]), np.float32).reshape(3, -1).T + 0.5
+        slabs = [holds(self.to_metres(slab + np.float32([x, 0, 0]))) for x in range(self.shape[0])]
+        return np.reshape(slabs, self.shape)
 
     def to_voxels(self, points: np.ndarray) -> np.ndarray:
         """Places in voxels from the box's corner."""

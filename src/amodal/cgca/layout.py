@@ -23,7 +23,8 @@ from amodal.cgca.voxels import Voxels
 
 _HINTS, _FREQUENCIES, _CONDITIONS = 3, 4, 64
 _STATE_CHANNELS = 3
-_LOGIT_CAP = 6.0  # a surer prior would take too large a correction to overturn
+_SUREST = 10.0  # logits: a surer planner would take too large a correction to overrule
+_SETTLED = 6.0  # logits beyond this all look alike as inputs
 _GAIN = 3.0  # of the heads, whose corrections span several logits
 
 
@@ -50,7 +51,7 @@ class Context:
 
     def with_marginals(self, cells: Tensor, plan: Tensor) -> "Context":
         """The first step's answers are the priors of all later ones."""
-        return replace(self, cells=_capped(cells), plan=_capped(plan))
+        return replace(self, cells=cells, plan=plan)
 
 
 class Step(NamedTuple):
@@ -92,7 +93,7 @@ class LayoutNetwork(nn.Module):
         self, plan: Tensor, features: list[Tensor], scan: Voxels, seen_empty: Tensor, hints: Tensor
     ) -> Context:
         """From the planner's answer and its inputs, and (scenes, _HINTS) hints."""
-        plan = _capped(plan)
+        plan = _SUREST * (plan / _SUREST).tanh()
         scanned = plan.new_zeros(seen_empty.shape)
         scanned[(scan.grid.scene, *scan.grid.cells.T)] = plan.new_ones(())
         occupied = fold(plan[..., OCCUPIED, None])
@@ -122,8 +123,8 @@ class LayoutNetwork(nn.Module):
 
     def refine(self, context: Context, step: Step) -> Tensor:
         """The (scenes, x, y, z, CHANNELS) plan of the voxels, given a step's layout."""
-        logits = _capped(step.logits.detach())
-        layout = [logits / 3, 4 * logits.sigmoid(), (logits - context.cells) / 2]
+        logits, prior = (x.detach().clamp(-_SETTLED, _SETTLED) for x in (step.logits, context.cells))
+        layout = [logits / 3, 4 * logits.sigmoid(), (logits - prior) / 2]
         x = context.levels[0] + unfold(self.to_cells(step.features))
         x = _through(self.refinement, x + self.read_layout(torch.stack(layout, -1)), step.condition)
         return torch.add(context.plan, unfold(self.voxel_head(x)), alpha=_GAIN)
@@ -140,15 +141,11 @@ def _innovations(prior: Tensor, log_odds: Tensor, snr: Tensor) -> Tensor:
 
     Noise in cells that are settled anyway is muted, or it would drown the few that are not.
     """
-    snr, before = snr[:, None, None, None], prior.sigmoid()
+    snr, before = snr[:, None, None, None], prior.detach().sigmoid()
     surprise = (log_odds - snr * (before - 0.5)) * (snr * (1 + snr / 4) + 1e-9).rsqrt()
     doubt = (before * (1 - before)).sqrt()
-    change = (prior + log_odds).sigmoid() - before
+    change = (prior.detach() + log_odds).sigmoid() - before
     return torch.stack([4 * doubt * surprise, 4 * change, 2 * before], -1)
-
-
-def _capped(logits: Tensor) -> Tensor:
-    return logits.clamp(-_LOGIT_CAP, _LOGIT_CAP)
 
 
 def _head(width: int, outputs: int) -> nn.Sequential:

@@ -26,7 +26,7 @@ class Model(nn.Module):
         self.encoder = Encoder(settings.autoencoder) if continuous else NoCodes()
         self.decoder = Decoder(settings.autoencoder) if continuous else Cubes()
         self.transition = Transition(settings)
-        self.calibration = Calibration()
+        self.calibration = Calibration(settings.layout is not None)
         self.planner = Planner(settings.planner) if settings.planner else None
         self.layout = None
         if settings.planner and settings.layout:

@@ -10,6 +10,8 @@ from torch import Tensor
 _GOLDEN, _FIRST, _SECOND = -0x61C8864680B583EB, -0x40A7B892E31B1A47, -0x6B2FB644ECCEEE15
 _BITS = 16  # of each normal draw; one hash gives four
 
+Stream = tuple[int, ...] | None  # names one completion's noise; None is the best guess
+
 
 @dataclass(frozen=True)
 class Noise:

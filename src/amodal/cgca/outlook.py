@@ -1,5 +1,6 @@
-"""What a model makes of one scan before any chain runs. All of its samples share this."""
+"""The voxelised scan, its free space and its plans: all that the sparse chains are conditioned on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,9 +9,11 @@ from torch import Tensor
 
 from amodal.cgca import octants
 from amodal.cgca.lattice import Lattice
-from amodal.cgca.planning import plan_scan
+from amodal.cgca.layout import hints_of
+from amodal.cgca.noise import Stream
+from amodal.cgca.planning import Evidence, Revision, plan_scan
 from amodal.cgca.runner import Runner, stride_of
-from amodal.cgca.tiles import Tile, within
+from amodal.cgca.tiles import Tile
 from amodal.scan.free_space import seen_empty
 from amodal.scan.geometry import bounds_of
 from amodal.workers import HERE, Progress, Workers, silent
@@ -19,12 +22,23 @@ _SMALL = 3500  # scanned voxels, under which finer cells cost little
 
 
 @dataclass(frozen=True)
+class Observation:
+    """A scan that is level and in metres, and what else is known of its place."""
+
+    points: np.ndarray
+    sensors: np.ndarray | None
+    voxel: float
+    has_floor: bool = False
+    up_is_known: bool = True
+    kept_out: Callable[[np.ndarray], np.ndarray] | None = None  # which points are known to be air
+
+
+@dataclass(frozen=True)
 class Outlook:
     lattice: Lattice
-    places: np.ndarray  # the scan's points, in voxels
-    empty: np.ndarray  # (x, y, z) bool: a sensor saw through it
-    in_reach: np.ndarray  # (x, y, z) bool: near enough to the scan to be judged
-    plan: Tensor | None  # (x, y, z, channels) logits, in half precision
+    evidence: Evidence
+    plan: Tensor | None  # (x, y, z, channels) marginal logits, in half precision
+    revisions: dict[Stream, Revision]
     parts: int  # of a voxel's side, in the meshes
 
     @property
@@ -33,40 +47,41 @@ class Outlook:
         return self.lattice.voxel / self.parts
 
     def crop(self, tile: Tile) -> "Outlook":
-        box, empty = tile.whole, self.empty[tile.whole]
-        return replace(
-            self,
-            lattice=replace(
-                self.lattice, first=self.lattice.first + tile.corner, shape=empty.shape
-            ),
-            places=self.places[within(self.places, box)] - tile.corner,
-            empty=np.ascontiguousarray(empty),
-            in_reach=self.in_reach[box],
-            plan=None if self.plan is None else self.plan[box].contiguous(),
+        box, evidence = tile.whole, self.evidence.crop(tile)
+        return Outlook(
+            replace(self.lattice, first=self.lattice.first + tile.corner, shape=evidence.empty.shape),
+            evidence,
+            None if self.plan is None else self.plan[box].contiguous(),
+            {stream: revision.crop(box) for stream, revision in self.revisions.items()},
+            self.parts,
         )
 
 
 def look(
     runner: Runner,
-    points: np.ndarray,
-    sensors: np.ndarray | None,
+    scan: Observation,
+    streams: tuple[Stream, ...],
+    variety: float = 1.0,
     progress: Progress = silent,
     workers: Workers = HERE,
 ) -> Outlook:
-    """Voxelise and plan a scan that is level and in metres."""
-    model = runner.model
-    voxel = model.settings.voxel
-    low, high = bounds_of(points)
-    lattice = Lattice.around(low, high, voxel, stride_of(model))
-    places = lattice.to_voxels(points)
-    empty = np.zeros(lattice.shape, bool)
-    if sensors is not None:
-        empty = seen_empty(points, sensors, lattice.first * voxel, lattice.shape, voxel)
-    scan = octants.voxels_of(places, lattice.shape, torch.device("cpu"))
-    parts = 3 if len(scan.grid) < _SMALL else 2
+    """Voxelise a scan, and plan a completion for each stream."""
+    model, voxel = runner.model, scan.voxel
+    alone = model.layout is not None and not scan.has_floor
+    lattice = Lattice.around(*bounds_of(scan.points), voxel, stride_of(model), alone)
+    points = lattice.to_voxels(scan.points)
+    empty, in_reach = np.zeros(lattice.shape, bool), np.ones(lattice.shape, bool)
+    if scan.sensors is not None:
+        empty = seen_empty(scan.points, scan.sensors, lattice.first * voxel, lattice.shape, voxel)
+    scanned = octants.voxels_of(points, lattice.shape, torch.device("cpu"))
+    if model.planner:
+        in_reach = model.planner.in_reach(scanned, (1, *lattice.shape))[0].numpy()
+        in_reach &= lattice.footprint(points)[..., None]
+    if scan.kept_out:
+        empty |= lattice.where(scan.kept_out) & ~octants.occupancy(points, lattice.shape, 0.0)
+    hints = hints_of(voxel / model.settings.voxel, scan.up_is_known)
+    evidence, parts = Evidence(points, empty, in_reach, hints), 3 if len(scanned.grid) < _SMALL else 2
     if not model.planner:
-        return Outlook(lattice, places, empty, np.ones(lattice.shape, bool), None, parts)
-    in_reach = model.planner.in_reach(scan, (1, *lattice.shape))[0].numpy()
-    in_reach &= lattice.footprint(places)[..., None]
-    plan = plan_scan(runner, places, empty, in_reach, progress, workers)
-    return Outlook(lattice, places, empty, in_reach, plan, parts)
+        return Outlook(lattice, evidence, None, {}, parts)
+    plans = plan_scan(runner, evidence, streams, variety, progress, workers)
+    return Outlook(lattice, evidence, *plans, parts)

@@ -1,94 +1,125 @@
-"""Running the planner over a scan of any size: large ones in tiles, small ones several times."""
+"""Running the dense networks over a scan of any size: large ones in tiles."""
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from amodal.cgca import octants
+from amodal.cgca.coarse_chain import CoarseChain
 from amodal.cgca.device import fast_precision
 from amodal.cgca.model import Model
-from amodal.cgca.planner import CHANNELS, Planner
+from amodal.cgca.noise import Stream
+from amodal.cgca.planner import CHANNELS, OCCUPIED, WITHIN_A_VOXEL
 from amodal.cgca.runner import Runner, stride_of
-from amodal.cgca.tiles import Tile, cover, within
+from amodal.cgca.symmetries import SYMMETRIES
+from amodal.cgca.tiles import Box, Tile, cover, within
 from amodal.workers import Progress, Workers, silent
 
 UNJUDGED = -20.0  # the logit of everything that is out of the scan's reach
 
 _TILE, _HALO = 400, 48  # voxels; a planner takes the side of a nearer box for the scan's end
 # Small scans are planned mirrored and turned too, within this many voxels in all.
-_BUDGET = 1_000_000
-# Each is the axes to mirror, and whether x and y then swap. Any first few are a varied set.
-_SYMMETRIES = [
-    ((), False),
-    ((0, 1), True),
-    ((0,), False),
-    ((0,), True),
-    ((0, 1), False),
-    ((), True),
-    ((1,), False),
-    ((1,), True),
-]
+_BUDGET = 1_400_000
+_STEPS, _STEPS_WHEN_SMALL = 5, 10  # of the coarse chain
+_CHANGE = 0.05  # of a probability: a smaller one is not worth keeping
+
+
+class Revision(NamedTuple):
+    """Where one completion's plan differs from the marginal one, which is only where that is unsure."""
+
+    voxels: np.ndarray  # (n, 3) int32
+    logits: np.ndarray  # (n, CHANNELS) float16
+
+    def crop(self, box: Box) -> "Revision":
+        kept = within(self.voxels, box)
+        corner = np.array([side.start for side in box], np.int32)
+        return Revision(self.voxels[kept] - corner, self.logits[kept])
+
+    def applied_to(self, marginals: Tensor) -> Tensor:
+        plan = marginals.clone()
+        plan[tuple(torch.from_numpy(self.voxels).T)] = torch.from_numpy(self.logits).to(plan.dtype)
+        return plan
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of a box of voxels before any network runs."""
+
+    points: np.ndarray  # (n, 3) in voxels
+    empty: np.ndarray  # (x, y, z) bool: free space
+    in_reach: np.ndarray  # (x, y, z) bool: near enough to the scan to be judged
+    hints: np.ndarray
+
+    def crop(self, tile: Tile) -> "Evidence":
+        box = tile.whole
+        points = self.points[within(self.points, box)] - tile.corner
+        return Evidence(points, np.ascontiguousarray(self.empty[box]), self.in_reach[box], self.hints)
 
 
 @dataclass(frozen=True)
 class _Task:
-    """All that one tile reads, counted from its corner."""
-
     tile: Tile
-    places: np.ndarray
-    empty: np.ndarray
+    evidence: Evidence  # cropped to the tile
+    streams: tuple[Stream, ...]
+    variety: float
     turns: int
 
 
 def plan_scan(
     runner: Runner,
-    places: np.ndarray,
-    empty: np.ndarray,
-    in_reach: np.ndarray,
+    evidence: Evidence,
+    streams: tuple[Stream, ...],
+    variety: float,
     progress: Progress,
     workers: Workers,
-) -> Tensor:
-    """(x, y, z, CHANNELS) logits on the CPU, for points in voxels and two (x, y, z) masks."""
-    turns = _BUDGET // empty.size
+) -> tuple[Tensor, dict[Stream, Revision]]:
+    """(x, y, z, CHANNELS) marginal logits on the CPU and, with a layout network, their revisions."""
+    turns = _BUDGET // evidence.empty.size
     turns = turns if turns > 2 else 1  # a small room gains too little from a second
-    plan = torch.full((*empty.shape, CHANNELS), UNJUDGED, dtype=torch.float16)
-    tiles = list(cover(in_reach, _TILE, stride_of(runner.model), _HALO))
-    tasks = (_Task(tile, *_crop(places, empty, tile), turns) for tile in tiles)
+    streams = streams if runner.model.layout else ()
+    plan = torch.full((*evidence.empty.shape, CHANNELS), UNJUDGED, dtype=torch.float16)
+    revisions: list[list[Revision]] = []
+    tiles = list(cover(evidence.in_reach, _TILE, stride_of(runner.model), _HALO))
+    tasks = (_Task(tile, evidence.crop(tile), streams, variety, turns) for tile in tiles)
     for done, (_, answer) in enumerate(workers.map(_plan_tile, runner, tasks)):
         progress("Planning", done / len(tiles))
-        for tile, logits in answer(silent):
-            beyond = torch.from_numpy(~in_reach[tile.core])[..., None]
-            plan[tile.core] = torch.from_numpy(logits).masked_fill(beyond, UNJUDGED)
-    return plan
+        for tile, (logits, own) in answer(silent):
+            plan[tile.core] = torch.from_numpy(logits)
+            revisions.append(own)
+    return plan, {
+        stream: Revision(*map(np.concatenate, zip(*parts, strict=True)))
+        for stream, parts in zip(streams, zip(*revisions, strict=True), strict=True)
+    }
 
 
-def _crop(places: np.ndarray, empty: np.ndarray, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
-    return places[within(places, tile.whole)] - tile.corner, empty[tile.whole]
+def _plan_tile(
+    runner: Runner, task: _Task, _: Progress
+) -> list[tuple[Tile, tuple[np.ndarray, list[Revision]]]]:
+    return runner.run(lambda model, tile: _plan(model, tile, task), task.tile, _HALO)
 
 
-def _plan_tile(runner: Runner, task: _Task, _: Progress) -> list[tuple[Tile, np.ndarray]]:
-    def core_logits(model: Model, tile: Tile) -> np.ndarray:
-        assert model.planner
-        device = next(model.parameters()).device
-        places, empty = _crop(task.places, task.empty, tile.inside(task.tile))
-        with fast_precision(device):
-            logits = _mean_plan(model.planner, places, torch.tensor(empty).to(device), task.turns)
-        return logits[tile.inner].half().cpu().numpy()
-
-    return runner.run(core_logits, task.tile, _HALO)
-
-
-def _mean_plan(planner: Planner, places: np.ndarray, empty: Tensor, turns: int) -> Tensor:
-    plans = []
-    for mirrors, swapped in _SYMMETRIES[:turns]:
-        order = [1, 0, 2] if swapped else [0, 1, 2]
-        moved = places.copy()
-        for axis in mirrors:
-            side = np.float32(empty.shape[axis])
-            moved[:, axis] = np.minimum(side - moved[:, axis], np.nextafter(side, 0))
-        turned = empty.flip(mirrors).permute(order)
-        scan = octants.voxels_of(moved.take(order, axis=1), tuple(turned.shape), empty.device)
-        plans.append(planner(scan, turned[None])[0][0].float().permute(*order, 3).flip(mirrors))
-    return sum(plans[1:], plans[0]) / len(plans)
+def _plan(model: Model, tile: Tile, task: _Task) -> tuple[np.ndarray, list[Revision]]:
+    """The marginal logits of the tile's core, and each stream's revision in the scan's voxels."""
+    assert model.settings.planner
+    least = math.log(1 / (1 / model.settings.planner.least_chance - 1))
+    device, evidence = next(model.parameters()).device, task.evidence.crop(tile.inside(task.tile))
+    empty, in_reach = (torch.tensor(mask).to(device) for mask in (evidence.empty, evidence.in_reach))
+    steps = _STEPS if task.turns == 1 else _STEPS_WHEN_SMALL
+    corner = torch.tensor([side.start for side in tile.core], device=device)
+    revisions, beyond = [], ~in_reach[tile.inner]
+    with fast_precision(device):
+        chain = CoarseChain(model, evidence.points, empty, evidence.hints, SYMMETRIES[: task.turns])
+        marginals = chain.marginals[tile.inner]
+        occupied, near = marginals[..., OCCUPIED] > least, marginals[..., WITHIN_A_VOXEL].sigmoid()
+        for stream in task.streams:
+            judged = in_reach[::2, ::2, ::2]
+            plan = chain.sample(stream, task.variety, steps, judged, tile.corner)[tile.inner]
+            changed = (plan[..., WITHIN_A_VOXEL].sigmoid() - near).abs() > _CHANGE
+            changed |= (plan[..., OCCUPIED] > least) != occupied
+            voxels = (changed & ~beyond).nonzero()
+            logits = plan[tuple(voxels.T)].half().cpu().numpy()
+            revisions.append(Revision((voxels + corner).int().cpu().numpy(), logits))
+    return marginals.half().masked_fill(beyond[..., None], UNJUDGED).cpu().numpy(), revisions

@@ -15,6 +15,7 @@ from scipy import special
 from amodal.cgca.forecast import Forecast
 from amodal.cgca.lattice import interpolate
 from amodal.cgca.model import Model
+from amodal.cgca.noise import Stream
 from amodal.cgca.outlook import Outlook
 from amodal.cgca.runner import Runner
 from amodal.cgca.seams import cut
@@ -24,8 +25,6 @@ from amodal.workers import Progress
 
 _CELLS_AT_ONCE = 1_000_000  # in all the chains that run side by side, which bounds their memory
 _LEAST_CHANCE = 5e-4
-
-Stream = tuple[int, ...] | None  # of noise; None is the best guess
 
 
 class Part:
@@ -55,6 +54,7 @@ class Request:
     """What is asked of every tile."""
 
     streams: tuple[Stream, ...]  # the best guess first
+    variety: float
     distance: float  # the tolerance, in voxels
     keep_steps: bool
 
@@ -81,10 +81,10 @@ def sample_tile(runner: Runner, task: Task, progress: Progress) -> list[tuple[Ti
 
 def _sample(task: Task, progress: Progress, model: Model, tile: Tile) -> Sampled | None:
     outlook = task.outlook if tile == task.tile else task.outlook.crop(tile.inside(task.tile))
-    if not len(outlook.places):
+    if not len(outlook.evidence.points):
         return None
     forecast, request = Forecast(model, outlook), task.request
-    at_once = min(len(request.streams), _CELLS_AT_ONCE // len(forecast.condition.given.grid))
+    at_once = min(len(request.streams), _CELLS_AT_ONCE // forecast.size)
     parts: list[Part] = []
     with _side_by_side(at_once) as each:
         for grown in each(partial(_grow, forecast, request), request.streams):
@@ -110,15 +110,13 @@ class _Grown(NamedTuple):
 
 @torch.no_grad()
 def _grow(forecast: Forecast, request: Request, stream: Stream) -> _Grown:
+    growth, chances = forecast.grow(stream, request.variety), None
     if stream is None:
-        growth, marginals = forecast.best()
-        chances = forecast.chances(marginals, request.distance)
-        # Between a sure voxel and an empty one, a mean of chances would doubt a seen surface.
+        chances = forecast.chances(growth.unbiased, request.distance)
+        # Interpolate logits: interpolated probabilities are too low on observed surface.
         torch.from_numpy(chances[1]).logit_(_LEAST_CHANCE)
-    else:
-        growth, chances = forecast.grow(stream), None
-    steps = [state.grid.cells.float().cpu().numpy() for state in growth if request.keep_steps]
-    return _Grown(*forecast.mesh(growth[-1]), steps, chances)
+    steps = [s.grid.cells.float().cpu().numpy() for s in growth.states if request.keep_steps]
+    return _Grown(*forecast.mesh(growth), steps, chances)
 
 
 def _part(grown: _Grown, logits: np.ndarray, tile: Tile) -> Part:

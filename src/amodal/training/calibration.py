@@ -8,16 +8,18 @@ from scipy.spatial import KDTree
 from torch.nn.functional import binary_cross_entropy_with_logits
 from trimesh.triangles import closest_point
 
-from amodal.cgca.confidence import CUES, DISTANCES
+from amodal.cgca.confidence import DISTANCES
 from amodal.cgca.forecast import Forecast
 from amodal.cgca.lattice import interpolate
 from amodal.cgca.model import Model
-from amodal.cgca.outlook import look
+from amodal.cgca.outlook import Observation, look
+from amodal.cgca.planner import CHANNELS
 from amodal.cgca.runner import Runner
 from amodal.result.editing import face_areas
 from amodal.scenes import Scene
 
 _PLACES = 2000  # of each kind, from each scene
+_NEAR_SCAN = CHANNELS + 2  # the cue that says so
 _BATCH, _RATE = 4096, 5e-3
 _STEPS_A_SCENE, _MOST_STEPS = 10, 3000
 
@@ -33,7 +35,7 @@ def calibrate(model: Model, scenes: Iterable[Scene], rng: np.random.Generator) -
     optimiser = torch.optim.Adam(model.calibration.parameters())
     for step in range(steps):
         batch = rows[rng.integers(len(rows), size=_BATCH)]
-        cues, on_surface, distance = batch[:, :CUES], batch[:, CUES], batch[:, -1:]
+        cues, on_surface, distance = batch[:, :-2], batch[:, -2], batch[:, -1:]
         logits = model.calibration(cues)[torch.arange(_BATCH), on_surface.long()]
         right = (distance < distance.new_tensor(DISTANCES)).float()
         optimiser.zero_grad()
@@ -46,19 +48,21 @@ def _verdicts(model: Model, scene: Scene, rng: np.random.Generator) -> np.ndarra
     """A row a place: its cues, whether it is on a completion, and its distance from the truth."""
     sensors = scene.sensors if rng.random() < 0.4 else None
     runner = Runner(model, str(next(model.parameters()).device))
-    forecast = Forecast(model, look(runner, scene.scan, sensors))
-    best, marginals = forecast.best()
-    lattice, (chosen, cues) = forecast.outlook.lattice, forecast.cues(marginals)
-    volume = np.zeros((*lattice.shape, CUES), np.float32)
-    volume.reshape(-1, CUES)[chosen] = cues
+    voxel, has_floor = model.settings.voxel * scene.voxel_scale, not scene.furniture.all()
+    observation = Observation(scene.scan, sensors, voxel, has_floor, scene.up_is_known)
+    streams = (None,) if rng.random() < 0.7 else (None, (0,))
+    forecast = Forecast(model, look(runner, observation, streams))
+    growths = [forecast.grow(stream) for stream in streams]
+    lattice, (chosen, cues) = forecast.outlook.lattice, forecast.cues(growths[0].unbiased)
+    volume = np.zeros((*lattice.shape, cues.shape[1]), np.float32)
+    volume.reshape(-1, cues.shape[1])[chosen] = cues
 
-    growth = best if rng.random() < 0.7 else forecast.grow((0,))
-    vertices, faces = forecast.mesh(growth[-1])
+    vertices, faces = forecast.mesh(growths[-1])
     if not len(faces) or not len(chosen):
-        return np.empty((0, CUES + 2), np.float32)
+        return np.empty((0, cues.shape[1] + 2), np.float32)
     areas, middles = face_areas(vertices, faces), vertices[faces].mean(1)
     # Most surface was seen and is plainly right, so the places are drawn mostly from the rest.
-    doubt = areas * np.where(interpolate(volume, middles)[:, -2] > 0.1, 0.05, 1).astype(float)
+    doubt = areas * np.where(interpolate(volume, middles)[:, _NEAR_SCAN] > 0.1, 0.05, 1).astype(float)
     on_surface = middles[rng.choice(len(faces), _PLACES, p=doubt / doubt.sum())]
     anywhere = np.stack(np.unravel_index(rng.choice(chosen, _PLACES), lattice.shape), 1) + 0.5
 
