@@ -7,14 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from amodal.cgca.completing import estimate
+    from amodal.cgca.method import estimate
     from amodal.cgca.model import Model
     from amodal.cgca.model_file import load_model, save_model
 
 __all__ = ["Model", "estimate", "load_model", "save_model"]
 _MODULES = {
     "Model": "model",
-    "estimate": "completing",
+    "estimate": "method",
     "load_model": "model_file",
     "save_model": "model_file",
 }

@@ -75,7 +75,9 @@ class CoarseChain:
         return _mean([refined(symmetry, context) for symmetry, context, _ in views[:2]])
 
 
-def _noise(stream: Stream, variety: float, steps: int, judged: Tensor, corner: np.ndarray) -> Tensor:
+def _noise(
+    stream: Stream, variety: float, steps: int, judged: Tensor, corner: np.ndarray
+) -> Tensor:
     """(steps, x, y, z), keyed by each cell's place in the whole scan."""
     cells = judged.nonzero()
     keys = pack(2 * cells + torch.from_numpy(corner).to(cells))

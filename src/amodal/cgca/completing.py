@@ -1,13 +1,10 @@
-"""From a levelled scan to its best guess, samples and chances."""
+"""From an observation to its best guess, samples and probabilities, tile by tile."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from amodal.cgca.lattice import Lattice
-from amodal.cgca.model import Model
-from amodal.cgca.model_file import shipped_model
 from amodal.cgca.outlook import Observation, Outlook, look
 from amodal.cgca.runner import Runner, chain_stride_of
 from amodal.cgca.sampling import Part, Request, Task, sample_tile
@@ -15,40 +12,20 @@ from amodal.cgca.seams import join
 from amodal.cgca.tiles import HALO, PLANNED_HALO, Tile, cover
 from amodal.result.estimate import Estimate, Mesh, Volume
 from amodal.result.memory import release_memory
-from amodal.scan import Levelled
-from amodal.workers import HERE, Progress, Workers, part_of
+from amodal.workers import Progress, Workers, part_of
 
 _TILE = 192  # voxels: larger ones lose to fresh memory what they save in halos
 
 
-def estimate(
-    scan: Levelled,
-    *,
-    samples: int,
-    seed: int,
-    tolerance: float,
-    progress: Progress,
-    model: Model | None = None,
-    device: str = "auto",
-    voxel: float | None = None,
-    variety: float = 1.0,
-    kept_out: Callable[[np.ndarray], np.ndarray] | None = None,
-    keep_steps: bool = False,
-    workers: Workers = HERE,
+def complete_level(
+    runner: Runner, scan: Observation, request: Request, progress: Progress, workers: Workers
 ) -> Estimate:
-    """Complete a scan with a model, or else with the shipped one."""
-    runner = Runner(model or shipped_model(), device)
+    """A mesh for each of the request's streams, in one size of voxel."""
     progress("Planning", 0)
-    found, voxel = scan.findings, voxel or runner.model.settings.voxel
-    has_floor = found.floor is not None
-    up_is_known = has_floor or found.up_from != "convention"
-    observation = Observation(scan.points, scan.sensors, voxel, has_floor, up_is_known, kept_out)
-    streams = (None, *((seed, index) for index in range(samples if variety else 0)))
-    outlook = look(runner, observation, streams, variety, progress, workers)
+    outlook = look(runner, scan, request.streams, request.variety, progress, workers)
     lattice, cell = outlook.lattice, outlook.cell
-    request = Request(streams, variety, tolerance / lattice.voxel, keep_steps)
     volume, tiles, parts = _sample_tiles(runner, outlook, request, progress, workers)
-    del outlook  # the plan makes room for the joins
+    del outlook  # the planner's logits are freed before the tiles' meshes are welded
 
     meshes, steps = [], []
     while parts:  # each sample's parts are freed once they are joined
@@ -57,9 +34,7 @@ def estimate(
         meshes.append(mesh)
         steps.append(growth)
     release_memory(volume)
-    if not variety:
-        meshes, steps = meshes * (1 + samples), steps * (1 + samples)
-    kept = tuple(steps) if keep_steps else ()
+    kept = tuple(steps) if request.keep_steps else ()
     return Estimate(meshes[0], tuple(meshes[1:]), volume, cell, steps=kept)
 
 
@@ -83,7 +58,9 @@ def _sample_tiles(
         for tile, found in answer(part_of(progress, done, len(covering))):
             tiles.append(tile)
             surface[tile.core], inside[tile.core] = found.surface, found.inside
-            known[tile.core] = outlook.evidence.in_reach[tile.core] if planned else found.surface > 0
+            known[tile.core] = (
+                outlook.evidence.in_reach[tile.core] if planned else found.surface > 0
+            )
             for so_far, part in zip(parts, found.parts, strict=True):
                 so_far.append(part)
     progress("Sampling", 1)

@@ -28,7 +28,7 @@ class Block(nn.Module):
             self.modulation = zeroed(nn.Linear(conditions, 2 * width))
 
     def forward(self, x: Tensor, condition: Tensor | None = None) -> Tensor:
-        """A (scenes, conditions) vector scales and shifts the channels (FiLM, Perez et al. 2018)."""
+        """A vector for each scene scales and shifts the channels (FiLM, Perez et al. 2018)."""
         inner = self.first(functional.silu(x))
         if condition is not None:
             gain, shift = self.modulation(condition)[:, None, None, None].chunk(2, -1)

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from amodal.cgca.dense import Block, fold, unfold, zeroed
-from amodal.cgca.planner import CHANNELS, OCCUPIED
+from amodal.cgca.planner import CHANNELS, OCCUPIED, Features, Planner
 from amodal.cgca.settings import LayoutSettings, PlannerSettings
 from amodal.cgca.voxels import Voxels
 
@@ -44,8 +44,12 @@ def log_odds_of(layout: Tensor, snr: Tensor, noise: Tensor) -> Tensor:
 class Context:
     """What every step reads, and all samples share."""
 
-    levels: tuple[Tensor, Tensor, Tensor]  # features of cells, and of two coarser grids
+    fine: Tensor  # features of the cells
+    middle: Tensor  # and of blocks of 2×2×2 cells
+    planner: Features
     hints: Tensor
+    probe: Tensor  # what the cell head makes of the planner's own features
+    offset: Tensor  # the planner's logits of the cells, less that
     cells: Tensor  # prior logits of the layout
     plan: Tensor  # and of the voxels
 
@@ -61,36 +65,47 @@ class Step(NamedTuple):
 
 
 class LayoutNetwork(nn.Module):
+    """A trainable copy of the planner's coarser half that also reads a state, as in ControlNet
+    (Zhang et al. 2023). The planner itself can stay frozen, and runs once for all samples."""
+
     def __init__(self, settings: LayoutSettings, planner: PlannerSettings) -> None:
         super().__init__()
         self.settings = settings
-        fine, middle, coarse = settings.widths
+        own, (fine, middle, coarse) = settings.width, planner.widths
 
         def blocks(width: int, count: int) -> nn.ModuleList:
             return nn.ModuleList(Block(width, _CONDITIONS) for _ in range(count))
 
-        self.read_planner = nn.ModuleList(map(nn.Linear, planner.widths, settings.widths))
-        self.read_voxels = nn.Linear(8 * 3, fine)
-        self.read_cells = nn.Linear(8 * fine, middle)
-        self.read_state = nn.Linear(8 * _STATE_CHANNELS, middle)
         self.embed = nn.Sequential(
             nn.Linear(_HINTS + 2 + 2 * _FREQUENCIES, _CONDITIONS),
             nn.SiLU(),
             nn.Linear(_CONDITIONS, _CONDITIONS),
             nn.SiLU(),
         )
-        self.descent = blocks(middle, 1)
-        self.down, self.up = nn.Linear(8 * middle, coarse), nn.Linear(coarse, 8 * middle)
-        self.bottom = blocks(coarse, settings.blocks[2])
-        self.ascent = blocks(middle, settings.blocks[1])
-        self.cell_head = _head(middle, 8)
-        self.to_cells = nn.Linear(middle, 8 * fine)
-        self.read_layout = nn.Linear(3, fine)
-        self.refinement = blocks(fine, settings.blocks[0])
-        self.voxel_head = _head(fine, 8 * CHANNELS)
+        self.read_planner, self.read_voxels = nn.Linear(fine, own), nn.Linear(8 * 3, own)
+        self.read_cells = nn.Linear(8 * own, own)
+        self.read_state = nn.Linear(8 * _STATE_CHANNELS, own)
+        self.stem = blocks(own, 1)
+        self.into_middle = zeroed(nn.Linear(own, middle))
+        self.into_bottom = nn.Sequential(nn.Linear(8 * own, own), zeroed(nn.Linear(own, coarse)))
+        self.bottom = blocks(coarse, planner.blocks[2] - 1)
+        self.up = nn.Linear(coarse, 8 * middle)
+        self.ascent = blocks(middle, planner.blocks[1])
+        self.cell_head = nn.Sequential(nn.LayerNorm(middle), _head(middle, 8))
+        self.to_cells = nn.Sequential(nn.LayerNorm(middle), nn.Linear(middle, 8 * own))
+        self.read_layout = nn.Linear(3, own)
+        self.refinement = blocks(own, 1)
+        self.voxel_head = _head(own, 8 * CHANNELS)
+
+    def copy_from(self, planner: Planner) -> None:
+        """Start from what a trained planner knows of shapes."""
+        originals = [*list(planner.descent[2].children())[1:], *planner.ascent[1].children()]
+        for own, original in zip([*self.bottom, *self.ascent], originals, strict=True):
+            own.load_state_dict(own.state_dict() | original.state_dict())
+        self.up.load_state_dict(planner.ups[1].state_dict())
 
     def context(
-        self, plan: Tensor, features: list[Tensor], scan: Voxels, seen_empty: Tensor, hints: Tensor
+        self, plan: Tensor, features: Features, scan: Voxels, seen_empty: Tensor, hints: Tensor
     ) -> Context:
         """From the planner's answer and its inputs, and (scenes, _HINTS) hints."""
         plan = _SUREST * (plan / _SUREST).tanh()
@@ -98,13 +113,13 @@ class LayoutNetwork(nn.Module):
         scanned[(scan.grid.scene, *scan.grid.cells.T)] = plan.new_ones(())
         occupied = fold(plan[..., OCCUPIED, None])
         evidence = [fold(scanned[..., None]), fold(seen_empty[..., None]), occupied.sigmoid()]
-        fine, middle, coarse = (
-            read(functional.layer_norm(level, level.shape[-1:]))  # within a cell, so tiles agree
-            for read, level in zip(self.read_planner, features, strict=False)
-        )
+        finest = features.outputs[0]
+        # Normalised within a cell, so that tiles agree.
+        fine = self.read_planner(functional.layer_norm(finest, finest.shape[-1:]))
         fine = fine + self.read_voxels(2 * torch.cat(evidence, -1))
-        levels = fine, middle + self.read_cells(fold(fine)), coarse
-        return Context(levels, hints, occupied.amax(-1).float(), plan)
+        cells, probe = occupied.amax(-1).float(), self._cell_logits(features.outputs[1])
+        middle = self.read_cells(fold(fine))
+        return Context(fine, middle, features, hints, probe, cells - probe, cells, plan)
 
     def first_step(self, context: Context) -> Step:
         """With an empty state, which gives each cell's marginal probability."""
@@ -113,19 +128,24 @@ class LayoutNetwork(nn.Module):
     def step(self, context: Context, log_odds: Tensor, snr: Tensor) -> Step:
         """`log_odds` is the state, and `snr` has a value for each scene, or one for all."""
         condition = self._condition(context.hints, snr)
-        _, middle, coarse = context.levels
-        x = middle + self.read_state(fold(_innovations(context.cells, log_odds, snr)))
-        x = _through(self.descent, x, condition)
-        wide = _through(self.bottom, coarse + self.down(fold(x)), condition)
-        x = _through(self.ascent, x + unfold(self.up(wide)), condition)
-        correction = _GAIN * unfold(self.cell_head(x))[..., 0].float()
-        return Step(context.cells + log_odds + correction, x, condition)
+        state = self.read_state(fold(_innovations(context.cells, log_odds, snr)))
+        state = _through(self.stem, context.middle + state, condition)
+        x = context.planner.bottom + _GAIN * self.into_bottom(fold(state))
+        x = unfold(self.up(_through(self.bottom, x, condition)))
+        x = x + context.planner.skips[1] + _GAIN * self.into_middle(state)
+        x = _through(self.ascent, x, condition)
+        return Step(context.offset + log_odds + self._cell_logits(x), x, condition)
+
+    def _cell_logits(self, features: Tensor) -> Tensor:
+        return _GAIN * unfold(self.cell_head(features))[..., 0].float()
 
     def refine(self, context: Context, step: Step) -> Tensor:
         """The (scenes, x, y, z, CHANNELS) plan of the voxels, given a step's layout."""
-        logits, prior = (x.detach().clamp(-_SETTLED, _SETTLED) for x in (step.logits, context.cells))
+        logits, prior = (
+            x.detach().clamp(-_SETTLED, _SETTLED) for x in (step.logits, context.cells)
+        )
         layout = [logits / 3, 4 * logits.sigmoid(), (logits - prior) / 2]
-        x = context.levels[0] + unfold(self.to_cells(step.features))
+        x = context.fine + unfold(self.to_cells(step.features))
         x = _through(self.refinement, x + self.read_layout(torch.stack(layout, -1)), step.condition)
         return torch.add(context.plan, unfold(self.voxel_head(x)), alpha=_GAIN)
 

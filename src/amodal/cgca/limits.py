@@ -1,10 +1,12 @@
 """How large a scan the model takes, and what a run will cost. This imports no torch."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from amodal.errors import InputError
 
-MOST_VOLUME = 60_000.0  # m³ of the scan's box, whose every voxel gets a plan and chances
+ROOM_VOXEL = 0.05  # metres: that of the model's rooms and furniture, and of the figures below
+MOST_VOXELS = 480_000_000  # in the scan's box, where each gets a plan and probabilities
 _MARGIN = 0.7  # metres that the model adds to each side's length
 # Fitted to `python benchmarks buildings`, on two cores. The surface is in m², and the box in m³.
 _PLAN_SECONDS, _MESH_SECONDS = 0.005, 0.003  # a m², and a m² of each mesh
@@ -17,12 +19,17 @@ _TILE_BYTES, _TILE_SURFACE = 3.7e6, 230.0  # a m² of the tile in hand, and the 
 _GROWTH, _MOST_GROWTH, _SURFACE_IN_A_BOX = 1.4, 6.0, 0.7
 
 
-def check_size(extent: np.ndarray) -> None:
-    if _volume(extent) > MOST_VOLUME:
-        sides = " × ".join(f"{side:.3g}" for side in extent)
+def fits(extent: ArrayLike, voxel: float) -> bool:
+    return _volume(np.asarray(extent) * ROOM_VOXEL / voxel) <= MOST_VOXELS * ROOM_VOXEL**3
+
+
+def check_size(extent: ArrayLike, voxel: float) -> None:
+    if not fits(extent, voxel):
+        sides = " × ".join(f"{side:.3g}" for side in np.asarray(extent))
         raise InputError(
-            f"it spans {sides} m, more than the {MOST_VOLUME:,.0f} m³ that cgca completes at once; "
-            "check --units, or complete a part with --region"
+            f"it spans {sides} m, more than the {MOST_VOXELS * voxel**3:,.10g} m³ that cgca "
+            f"completes at once in voxels of {voxel:g} m; check --units, give a larger --voxel, "
+            "or complete a part with --region"
         )
 
 
@@ -33,8 +40,11 @@ def is_out_of_memory(error: BaseException) -> bool:
     return by_torch or isinstance(error, MemoryError)
 
 
-def cost(extent: np.ndarray, scanned_area: float, samples: int) -> tuple[float, float]:
+def cost(
+    extent: np.ndarray, scanned_area: float, samples: int, voxel: float
+) -> tuple[float, float]:
     """Rough seconds and bytes."""
+    extent, scanned_area = extent * ROOM_VOXEL / voxel, scanned_area * (ROOM_VOXEL / voxel) ** 2
     filled = _SURFACE_IN_A_BOX * _volume(extent)
     surface = min(max(filled, _GROWTH * scanned_area), _MOST_GROWTH * scanned_area)
     meshes = samples + 1

@@ -1,6 +1,5 @@
-"""The voxelised scan, its free space and its plans: all that the sparse chains are conditioned on."""
+"""The voxelised scan, its free space and its plans: all that conditions the sparse chains."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +13,7 @@ from amodal.cgca.noise import Stream
 from amodal.cgca.planning import Evidence, Revision, plan_scan
 from amodal.cgca.runner import Runner, stride_of
 from amodal.cgca.tiles import Tile
+from amodal.result.estimate import PointTest
 from amodal.scan.free_space import seen_empty
 from amodal.scan.geometry import bounds_of
 from amodal.workers import HERE, Progress, Workers, silent
@@ -30,7 +30,7 @@ class Observation:
     voxel: float
     has_floor: bool = False
     up_is_known: bool = True
-    kept_out: Callable[[np.ndarray], np.ndarray] | None = None  # which points are known to be air
+    kept_out: PointTest | None = None  # which points are known to be air
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,9 @@ class Outlook:
     def crop(self, tile: Tile) -> "Outlook":
         box, evidence = tile.whole, self.evidence.crop(tile)
         return Outlook(
-            replace(self.lattice, first=self.lattice.first + tile.corner, shape=evidence.empty.shape),
+            replace(
+                self.lattice, first=self.lattice.first + tile.corner, shape=evidence.empty.shape
+            ),
             evidence,
             None if self.plan is None else self.plan[box].contiguous(),
             {stream: revision.crop(box) for stream, revision in self.revisions.items()},
@@ -80,7 +82,10 @@ def look(
     if scan.kept_out:
         empty |= lattice.where(scan.kept_out) & ~octants.occupancy(points, lattice.shape, 0.0)
     hints = hints_of(voxel / model.settings.voxel, scan.up_is_known)
-    evidence, parts = Evidence(points, empty, in_reach, hints), 3 if len(scanned.grid) < _SMALL else 2
+    evidence, parts = (
+        Evidence(points, empty, in_reach, hints),
+        3 if len(scanned.grid) < _SMALL else 2,
+    )
     if not model.planner:
         return Outlook(lattice, evidence, None, {}, parts)
     plans = plan_scan(runner, evidence, streams, variety, progress, workers)

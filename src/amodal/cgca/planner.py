@@ -6,6 +6,7 @@ lies near it.
 """
 
 import itertools
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +25,14 @@ WITHIN_A_VOXEL = NEAR.start + NEAR_DISTANCES.index(1.0)
 CHANNELS = 5
 
 _SCAN_CHANNELS = 7
+
+
+class Features(NamedTuple):
+    """The U-Net's inner volumes. Lists start with the finest level."""
+
+    skips: list[Tensor]
+    bottom: Tensor  # the coarsest level, after its first block
+    outputs: list[Tensor]  # of the levels on the way up
 
 
 class Planner(nn.Module):
@@ -47,22 +56,21 @@ class Planner(nn.Module):
         nn.init.constant_(last.bias, -3.0)  # most of space is empty
         self.head = nn.Sequential(nn.Linear(widths[0], 2 * widths[0]), nn.SiLU(), last)
 
-    def forward(self, scan: Voxels, seen_empty: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """From the scan's octants and a boolean volume of free space.
-
-        Returns (scenes, x, y, z, CHANNELS) logits, and each level's features, finest first.
-        """
+    def forward(self, scan: Voxels, seen_empty: Tensor) -> tuple[Tensor, Features]:
+        """(scenes, x, y, z, CHANNELS) logits, from the scan's octants and a boolean volume."""
         embedded = self.embed(octants.features(scan.values))
         x = embedded.new_zeros(*seen_empty.shape, _SCAN_CHANNELS + 1)
         x[..., -1] = seen_empty
         x[(scan.grid.scene, *scan.grid.cells.T)] = functional.pad(embedded + 1, (0, 1))
-        levels = []
+        skips, outputs = [], []
         for down, stage in zip(self.downs, self.descent, strict=True):
-            x = stage(down(fold(x)))
-            levels.append(x)
+            x = bottom = stage[:1](down(fold(x)))
+            x = stage[1:](x)
+            skips.append(x)
         for level in reversed(range(len(self.ups))):
-            x = levels[level] = self.ascent[level](levels[level] + unfold(self.ups[level](x)))
-        return unfold(self.head(x)), levels
+            x = self.ascent[level](skips[level] + unfold(self.ups[level](x)))
+            outputs.insert(0, x)
+        return unfold(self.head(x)), Features(skips, bottom, outputs)
 
     def in_reach(self, scan: Voxels, shape: tuple[int, ...]) -> Tensor:
         """Which voxels of a (scenes, x, y, z) volume are near enough to the scan to be judged."""

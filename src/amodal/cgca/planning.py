@@ -28,7 +28,7 @@ _CHANGE = 0.05  # of a probability: a smaller one is not worth keeping
 
 
 class Revision(NamedTuple):
-    """Where one completion's plan differs from the marginal one, which is only where that is unsure."""
+    """Where one completion's plan differs from the marginal one, which is unsure there."""
 
     voxels: np.ndarray  # (n, 3) int32
     logits: np.ndarray  # (n, CHANNELS) float16
@@ -56,7 +56,9 @@ class Evidence:
     def crop(self, tile: Tile) -> "Evidence":
         box = tile.whole
         points = self.points[within(self.points, box)] - tile.corner
-        return Evidence(points, np.ascontiguousarray(self.empty[box]), self.in_reach[box], self.hints)
+        return Evidence(
+            points, np.ascontiguousarray(self.empty[box]), self.in_reach[box], self.hints
+        )
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def plan_scan(
     progress: Progress,
     workers: Workers,
 ) -> tuple[Tensor, dict[Stream, Revision]]:
-    """(x, y, z, CHANNELS) marginal logits on the CPU and, with a layout network, their revisions."""
+    """(x, y, z, CHANNELS) marginal logits on the CPU, and any revisions of them."""
     turns = _BUDGET // evidence.empty.size
     turns = turns if turns > 2 else 1  # a small room gains too little from a second
     streams = streams if runner.model.layout else ()
@@ -106,7 +108,9 @@ def _plan(model: Model, tile: Tile, task: _Task) -> tuple[np.ndarray, list[Revis
     assert model.settings.planner
     least = math.log(1 / (1 / model.settings.planner.least_chance - 1))
     device, evidence = next(model.parameters()).device, task.evidence.crop(tile.inside(task.tile))
-    empty, in_reach = (torch.tensor(mask).to(device) for mask in (evidence.empty, evidence.in_reach))
+    empty, in_reach = (
+        torch.tensor(mask).to(device) for mask in (evidence.empty, evidence.in_reach)
+    )
     steps = _STEPS if task.turns == 1 else _STEPS_WHEN_SMALL
     corner = torch.tensor([side.start for side in tile.core], device=device)
     revisions, beyond = [], ~in_reach[tile.inner]

@@ -1,15 +1,30 @@
 """The size of voxel that suits a scan. This imports no torch."""
 
+import numpy as np
+
+from amodal.cgca.limits import ROOM_VOXEL, fits
 from amodal.scan import Findings
 
-ROOM_VOXEL = 0.05  # metres
-VOXELS = (0.002, 0.5)  # the sides that may be asked for
+# Metres. A few fixed sizes, so that two savings of one scan get the same.
+VOXELS = np.array([0.002, 0.003, 0.005, 0.007, 0.01, 0.015, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2])
+_FURNITURE = (0.65, 2.6)  # metres: the lengths of lone scans that may be of furniture
+_LARGEST_THING = 6.0
+# Voxels along a small thing, along a large one, up what stands on a table, and across that table.
+_SMALL, _LARGE, _TALL, _WIDE = 26, 36, 20, 100
+_OUTDOORS = 15.0  # metres
 
 
 def choose_voxel(found: Findings) -> float:
-    longest = max(found.extent)
-    if found.floor is None:
-        voxel = longest / 26 if longest < 0.7 else max(ROOM_VOXEL, longest / 40) if longest < 6 else ROOM_VOXEL
-    else:
-        voxel = min(ROOM_VOXEL, longest / 80)
-    return max(voxel, min(2 * found.spacing, ROOM_VOXEL), VOXELS[0])
+    """The voxel at which a scan is most like those that the model learned from."""
+    longest, height, wanted = max(found.extent), found.extent[2], ROOM_VOXEL
+    if found.floor is not None and height < _FURNITURE[0]:
+        wanted = min(max(height / _TALL, longest / _WIDE, 2 * found.spacing), ROOM_VOXEL)
+    elif longest < _FURNITURE[0]:  # a sparse one is more likely a part of something larger
+        wanted = min(max(longest / _SMALL, 3 * found.spacing), ROOM_VOXEL)
+    elif found.floor is None and _FURNITURE[1] < longest < _LARGEST_THING:
+        wanted = longest / _LARGE
+    elif longest > _OUTDOORS:
+        wanted = max(found.spacing / 2, ROOM_VOXEL)
+    nearest = np.abs(np.log(VOXELS / wanted)).argmin()
+    fitting = (size for size in VOXELS[nearest:] if fits(found.extent, size))
+    return float(next(fitting, VOXELS[-1]))

@@ -55,7 +55,7 @@ class Request:
 
     streams: tuple[Stream, ...]  # the best guess first
     variety: float
-    distance: float  # the tolerance, in voxels
+    tolerance: float  # metres
     keep_steps: bool
 
 
@@ -112,7 +112,9 @@ class _Grown(NamedTuple):
 def _grow(forecast: Forecast, request: Request, stream: Stream) -> _Grown:
     growth, chances = forecast.grow(stream, request.variety), None
     if stream is None:
-        chances = forecast.chances(growth.unbiased, request.distance)
+        chances = forecast.chances(
+            growth.unbiased, request.tolerance / forecast.outlook.lattice.voxel
+        )
         # Interpolate logits: interpolated probabilities are too low on observed surface.
         torch.from_numpy(chances[1]).logit_(_LEAST_CHANCE)
     steps = [s.grid.cells.float().cpu().numpy() for s in growth.states if request.keep_steps]

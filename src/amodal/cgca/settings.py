@@ -61,10 +61,9 @@ class PlannerSettings(UNetSettings):
 
 
 class LayoutSettings(Settings):
-    """The coarse chain's network, whose levels are the planner's first three."""
+    """The coarse chain's network. Most of it has the sizes of the planner's coarser half."""
 
-    widths: tuple[PositiveInt, PositiveInt, PositiveInt] = (32, 64, 128)
-    blocks: tuple[PositiveInt, PositiveInt, PositiveInt] = (1, 2, 3)
+    width: PositiveInt = 32  # of its own layers
     # The range of the state's signal-to-noise ratio, in training.
     least_snr: PositiveFloat = 0.003
     most_snr: PositiveFloat = 25.0
@@ -108,7 +107,7 @@ class ModelSettings(Settings):
     object_side: PositiveFloat | None = None
     autoencoder: AutoencoderSettings = AutoencoderSettings()
     planner: PlannerSettings | None = PlannerSettings()
-    # Only a planner of three levels or more has one.
+    # Only a planner of three levels has one.
     layout: LayoutSettings | None = Field(default=LayoutSettings(), validate_default=True)
     transition: TransitionSettings = TransitionSettings()
     chain: ChainSettings = ChainSettings()
@@ -122,7 +121,7 @@ class ModelSettings(Settings):
     @classmethod
     def _layouts_need_a_planner(cls, value: object, info: ValidationInfo) -> object:
         planner = info.data.get("planner")
-        return value if planner and len(planner.widths) >= 3 else None
+        return value if planner and len(planner.widths) == 3 else None
 
     @model_validator(mode="after")
     def _plans_are_read(self) -> Self:

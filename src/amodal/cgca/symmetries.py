@@ -1,4 +1,4 @@
-"""The eight ways to mirror and turn a volume about +Z. A network answers each a little differently."""
+"""The eight ways to mirror and turn a volume about +Z. A network answers each differently."""
 
 from typing import NamedTuple
 

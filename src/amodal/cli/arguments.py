@@ -1,10 +1,11 @@
 """Options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
+from amodal.errors import InputError
 from amodal.options import METHODS
 
 
@@ -31,7 +32,9 @@ Region = Annotated[
     str | None, option("Only this box: X0,Y0,Z0,X1,Y1,Z1 in the scan's frame.", "BOX")
 ]
 Sensor = Annotated[str | None, option("Where the scanner stood, in the scan's frame.", "X,Y,Z")]
-Intrinsics = Annotated[str | None, option("For depth images: FX,FY,CX,CY or a file.", "CAMERA")]
+Intrinsics = Annotated[
+    str | None, option("For depth images: FX,FY,CX,CY[,WIDTH,HEIGHT] or a file.", "CAMERA")
+]
 DepthScale = Annotated[float | None, option("For depth images: units per metre.", "N")]
 Model = Annotated[Path | None, option("cgca weights, in place of the shipped ones.", "FILE")]
 DataUnits = Annotated[
@@ -41,6 +44,13 @@ DataUp = Annotated[str, option("Of the data: +z, +y and the like. auto: its layo
 Classes = Annotated[
     str, option("Only these ShapeNet classes or subfolders, such as chair,sofa.", "NAMES")
 ]
+
+
+def auto_or_number(name: str, text: str) -> float | Literal["auto"]:
+    try:
+        return "auto" if text.lower() == "auto" else float(text)
+    except ValueError:
+        raise InputError(f"{name} must be auto or a number, not {text!r}") from None
 
 
 def class_names(text: str) -> tuple[str, ...]:

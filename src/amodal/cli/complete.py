@@ -38,6 +38,15 @@ def complete(
         float | None, option("Metres from the truth that count as right.  [default: 0.05]", "M")
     ] = None,
     region: arguments.Region = None,
+    keep_out: Annotated[
+        list[str] | None, option("A box, like --region, known to be empty. May be repeated.", "BOX")
+    ] = None,
+    voxel: Annotated[
+        str, option("Metres across cgca's finest voxels. auto suits the scan.", "M")
+    ] = "auto",
+    variety: Annotated[
+        float, option("0 makes every sample the best guess; 1 is the method's own spread.", "X")
+    ] = 1.0,
     min_confidence: Annotated[float, option("Leave out surface less likely than this.", "P")] = 0,
     max_faces: Annotated[int | None, option("Decimate each mesh to this many faces.", "N")] = None,
     watertight: Annotated[
@@ -81,6 +90,9 @@ def complete(
         max_faces=max_faces,
         watertight=watertight,
         keep_steps=keep_steps,
+        voxel=arguments.auto_or_number("--voxel", voxel),
+        variety=variety,
+        keep_out=keep_out,
     )
     read = reader(intrinsics, depth_scale, sensor, region)
     to = Output(output, cast(options.Format | None, format and format.lower()), overwrite, scans)

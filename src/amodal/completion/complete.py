@@ -1,7 +1,8 @@
 """The library's front door."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
 from amodal.completion.cluster import workers_of
 from amodal.completion.job import Job
@@ -34,6 +35,9 @@ def complete(
     max_faces: int | None = None,
     watertight: bool = False,
     keep_steps: bool = False,
+    voxel: float | Literal["auto"] = "auto",
+    variety: float = 1.0,
+    keep_out: Sequence[Region] | None = None,
     progress: Progress | None = None,
     client: "Client | str | None" = None,
 ) -> Result:
@@ -55,6 +59,9 @@ def complete(
     max_faces: decimate each mesh to at most this many faces.
     watertight: make each mesh a closed solid. For an object, alone or cut out with `region`.
     keep_steps: keep each step of cGCA's chains, for the viewer to play. GPIS has none.
+    voxel: in metres, the side of cGCA's finest voxels; "auto" suits the scan's size and spacing.
+    variety: 0 makes every sample the best guess, and 1 is the method's own spread. At most 2.
+    keep_out: boxes, each in the form of `region`, that are known to be empty.
     progress: called with the name of a stage and the share of it that is done.
     client: a `distributed.Client`, or its scheduler's address, whose workers then run the tiles.
 
@@ -74,6 +81,9 @@ def complete(
         max_faces=max_faces,
         watertight=watertight,
         keep_steps=keep_steps,
+        voxel=voxel,
+        variety=variety,
+        keep_out=keep_out,
     )
     with workers_of(client) as workers:
         return Job.of(as_scan(scan), settings).run(progress or silent, workers)

@@ -3,6 +3,7 @@
 import os
 import time
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -16,8 +17,9 @@ from amodal.result.memory import release_memory
 from amodal.result.omitted import Omitted
 from amodal.result.record import Record, Run
 from amodal.result.result import Result
+from amodal.result.support import Support
 from amodal.scan import Levelled, Scan, Source, level
-from amodal.scan.options import parse_region, within
+from amodal.scan.options import parse_boxes, parse_region, within, within_any
 from amodal.workers import HERE, Progress, Workers
 
 if TYPE_CHECKING:
@@ -65,14 +67,16 @@ class Job:
 
             return cost(len(self.scan.points), self.settings.samples)
         from amodal.cgca import limits
+        from amodal.cgca.resolution import choose_voxel
 
-        extent = np.array(self.scan.findings.extent)
+        extent, voxel = np.array(self.scan.findings.extent), self.settings.voxel
+        voxel = choose_voxel(self.scan.findings) if voxel == "auto" else voxel
         try:
-            limits.check_size(extent)
+            limits.check_size(extent, voxel)
         except InputError as error:
             raise InputError(f"{self.source.name}: {error}") from None
         area = len(self.scan.points) * self.scan.findings.spacing**2
-        return limits.cost(extent, area, self.settings.samples)
+        return limits.cost(extent, area, self.settings.samples, voxel)
 
     def run(
         self, progress: Progress, workers: Workers = HERE, model: "Model | None" = None
@@ -83,7 +87,7 @@ class Job:
         estimate = self._estimate(progress, workers, model or self.settings.load_model())
         release_memory(estimate.volume)
         estimate, untrimmed = self._trimmed(estimate)
-        run, source = self._describe(time.perf_counter() - started), self.source
+        run, source = self._describe(estimate, time.perf_counter() - started), self.source
         return Result(
             Record(self.scan, estimate, run, source.crs, source.paths, self.omitted, untrimmed)
         )
@@ -94,19 +98,24 @@ class Job:
             "samples": int(settings.samples),
             "seed": int(settings.seed),
             "tolerance": self.tolerance,
+            "variety": float(settings.variety),
         }
         if self.method == "gpis":  # one field spans the scan, so it all goes to one worker
             [(_, answer)] = workers.map(_fit_field, shared, [self.scan])
             return answer(progress)
         from amodal import cgca
-        from amodal.completion.carving import carved
-        from amodal.completion.detail import with_detail
 
         shared |= {"model": model, "device": settings.device, "keep_steps": settings.keep_steps}
-        learned = cgca.estimate(self.scan, **shared, progress=progress, workers=workers)
-        return with_detail(
-            carved(learned, self.scan, self.omitted.outvoted), self.scan, self.tolerance
-        )
+        shared |= {"voxel": settings.voxel, "outvoted": self.omitted.outvoted}
+        shared |= {"kept_out": self._kept_out if len(self._boxes) else None}
+        return cgca.estimate(self.scan, **shared, progress=progress, workers=workers)
+
+    @cached_property
+    def _boxes(self) -> np.ndarray:
+        return parse_boxes(self.settings.keep_out)
+
+    def _kept_out(self, points: np.ndarray) -> np.ndarray:
+        return within_any(self.scan.frame.to_scan(points), self._boxes)
 
     def _trimmed(self, estimate: Estimate) -> tuple[Estimate, tuple[Mesh, ...]]:
         """With its meshes as asked for; and as they were, if that differs, for queries."""
@@ -114,7 +123,7 @@ class Job:
         steps: list[tuple[np.ndarray, ...]] = []
         for number, mesh in enumerate((estimate.best, *estimate.samples)):
             try:
-                whole = self._in_region(mesh)
+                whole = self._in_region(mesh, estimate.cell)
                 meshes.append(self._trim(whole, estimate))
             except InputError as error:
                 if number == 0:
@@ -128,11 +137,14 @@ class Job:
         estimate = replace(estimate, best=best, samples=samples, steps=tuple(steps), notes=notes)
         return estimate, tuple(wholes) if changed else ()
 
-    def _in_region(self, mesh: Mesh) -> Mesh:
+    def _in_region(self, mesh: Mesh, cell: float) -> Mesh:
         _require_faces(mesh, f"{self.method} found no surface; is the scan too sparse?")
         if (box := parse_region(self.settings.region)) is not None:
             mesh = keep_vertices(mesh, within(self.scan.frame.to_scan(mesh.vertices), box))
             _require_faces(mesh, "no surface lies within the region; make it larger")
+        if len(self._boxes):  # what was measured there stays, whatever the user believed
+            observed = Support(self.scan.points, None, cell).of(mesh.vertices)[0]
+            mesh = keep_vertices(mesh, observed | ~self._kept_out(mesh.vertices))
         return mesh
 
     def _trim(self, mesh: Mesh, estimate: Estimate) -> Mesh:
@@ -162,15 +174,19 @@ class Job:
         return mesh
 
     def _beyond(self, places: np.ndarray) -> np.ndarray:
-        """How far each place is under the floor or out of the region; negative if neither."""
+        """How far each point is under the floor, out of the region or in a keep-out box."""
         floor, frame = self.floor, self.scan.frame
         beyond = (-np.inf if floor is None else floor) - places[:, 2]
-        if (box := parse_region(self.settings.region)) is None:
-            return beyond
         own = frame.to_scan(places)
-        return np.maximum(beyond, frame.scale * np.maximum(box[0] - own, own - box[1]).max(axis=1))
 
-    def _describe(self, seconds: float) -> Run:
+        def outside(box: np.ndarray) -> np.ndarray:
+            return frame.scale * np.maximum(box[0] - own, own - box[1]).max(axis=1)
+
+        if (region := parse_region(self.settings.region)) is not None:
+            beyond = np.maximum(beyond, outside(region))
+        return np.max([beyond, *(-outside(box) for box in self._boxes)], axis=0)
+
+    def _describe(self, estimate: Estimate, seconds: float) -> Run:
         settings, box = self.settings, parse_region(self.settings.region)
         model = settings.model
         if model is not None:
@@ -188,6 +204,9 @@ class Job:
             version=version("amodal"),
             watertight=bool(settings.watertight),
             fingerprint=self.fingerprint,
+            variety=float(settings.variety),
+            keep_out=tuple(map(tuple, self._boxes.reshape(-1, 6).tolist())),
+            voxel=estimate.volume.spacing if self.method == "cgca" else None,
         )
 
 
@@ -216,6 +235,8 @@ def _choose_method(settings: Settings, diagonal: float) -> tuple[Literal["cgca",
         return settings.method, "it was asked for"
     if settings.model is not None:
         return "cgca", "a model was given"
+    if settings.voxel != "auto":
+        return "cgca", "a voxel was given"
     if diagonal < SMALL:
         return "gpis", f"the scan is {diagonal:.2g} m across, too small for cgca's 5 cm voxels"
     return "cgca", f"the scan is {diagonal:.3g} m across, enough for its 5 cm voxels"

@@ -1,13 +1,14 @@
 """What a user may ask of a completion, checked before any file is read."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from amodal.errors import InputError
 from amodal.options import METHODS, Method, check_choice, check_number
-from amodal.scan.options import Region, Units, Up, parse_region, parse_units, parse_up
+from amodal.scan.options import Region, Units, Up, parse_boxes, parse_region, parse_units, parse_up
 
 if TYPE_CHECKING:
     from amodal.cgca import Model
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 MOST_SAMPLES = 1000
 LARGEST_SEED = 2**63 - 1
 TOLERANCES = (1e-6, 1.0)  # metres
+VOXELS = (0.001, 0.5)
+MOST_VARIETY = 2
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,9 @@ class Settings:
     max_faces: int | None = None
     watertight: bool = False
     keep_steps: bool = False
+    voxel: float | Literal["auto"] = "auto"
+    variety: float = 1.0
+    keep_out: Sequence[Region] | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
@@ -44,6 +50,12 @@ class Settings:
             check_number("tolerance, in metres,", self.tolerance, *TOLERANCES)
         if self.max_faces is not None:
             check_number("max-faces", self.max_faces, 10, 2**31 - 1, whole=True)
+        check_number("variety", self.variety, 0, MOST_VARIETY)
+        if self.voxel != "auto":
+            check_number("voxel, in metres,", self.voxel, *VOXELS)
+            if self.method == "gpis":
+                raise InputError("the gpis method has no voxels; leave out one or the other")
+        parse_boxes(self.keep_out)
         parse_units(self.units)
         parse_up(self.up)
         parse_region(self.region)

@@ -1,6 +1,7 @@
 """Completing a levelled scan: the best surface, samples, and how far to trust them."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -17,6 +18,8 @@ from amodal.result.estimate import Estimate, Mesh
 from amodal.scan import Levelled
 from amodal.workers import Progress
 
+Field = Callable[[np.ndarray], np.ndarray]
+
 DRAWS_AT_ONCE = 8  # bounds the memory
 ACROSS = 400  # the most cells across a scan for a mesh whose area is not known beforehand
 MANY_SITES = 30_000  # with fewer, meshes are up to twice as fine as the sites
@@ -29,8 +32,12 @@ def estimate(
     seed: int,
     tolerance: float,
     progress: Progress,
+    variety: float = 1.0,
 ) -> Estimate:
-    """Fit a signed distance to the scan, and mesh its mean and `samples` draws."""
+    """Fit a signed distance to the scan, and mesh its mean and `samples` draws.
+
+    `variety` scales how far a draw departs from the mean.
+    """
     progress("Fitting the field", 0.0)
     sites, spacing, notes = oriented_sites(scan.points, scan.normals, scan.sensors)
     progress("Fitting the field", 0.2)
@@ -50,7 +57,12 @@ def estimate(
         cell = max(cell, distance.size / ACROSS)
     rough_cell = max(3 * cell, distance.size / ACROSS)
 
-    def mesh(sample: Draw | None) -> Mesh:
+    def tempered(draw: Draw) -> Field:
+        if variety == 1:
+            return draw
+        return lambda points: variety * draw(points) + (1 - variety) * field.mean(points)
+
+    def mesh(sample: Field | None) -> Mesh:
         function, nodes = sample or field.mean, chances.known
         if not distance.solid:  # most of an open surface is trimmed, so find out cheaply which
             rough = trace(function, rough_cell, sites.points, partial(chances.allows, nodes))
@@ -71,7 +83,7 @@ def estimate(
     for done in range(samples):
         progress("Meshing", (done + 1) / (samples + 1))
         draws = draws or draw(done)
-        drawn.append(mesh(draws.pop(0)))
+        drawn.append(mesh(tempered(draws.pop(0))) if variety else best)
     volume = chances.volume()
     progress("Meshing", 1.0)
     return Estimate(best, tuple(drawn), volume, cell, tuple(notes))

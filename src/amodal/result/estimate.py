@@ -1,9 +1,12 @@
 """What a method hands back: surfaces and fields in the levelled frame, in metres."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
+
+PointTest = Callable[[np.ndarray], np.ndarray]  # from (n, 3) points to (n,) bool
 
 
 @dataclass(frozen=True)

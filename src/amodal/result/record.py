@@ -25,6 +25,9 @@ class Run:
     version: str  # of amodal
     watertight: bool = False
     fingerprint: str | None = None  # in a batch: of the scan, the settings and the program
+    variety: float = 1.0
+    keep_out: tuple[tuple[float, ...], ...] = ()  # boxes, like `region`
+    voxel: float | None = None  # metres: the side of cGCA's finest
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from amodal.result.measurements import Measurements
 from amodal.result.omitted import slack
 from amodal.result.record import Record
 from amodal.result.sheets import Sheets
-from amodal.scan.options import parse_region, within
+from amodal.scan.options import parse_boxes, parse_region, within, within_any
 
 LIKELY = 0.5
 SHUT_IN = 0.55  # the least chance that a place which surface shuts in is within a solid
@@ -79,7 +79,7 @@ class Space:
         drawn, confidence = self._sheets.near(places)
         tolerance = self._record.run.tolerance
         chances = [
-            self._volume.at(self.surface, places),
+            self._volume.at(self.surface, places) * ~self._kept_out(places),
             confidence,
             self.measured.chance_within(places, tolerance - slack(tolerance)),
         ]
@@ -87,7 +87,12 @@ class Space:
         return np.max(chances, axis=0).astype(np.float32) * elsewhere, drawn & elsewhere
 
     def _seen_empty(self, places: np.ndarray) -> np.ndarray:
-        return self.measured.seen_through(places) | self.measured.at_a_sensor(places)
+        seen = self.measured.seen_through(places) | self.measured.at_a_sensor(places)
+        return seen | self._kept_out(places)
+
+    def _kept_out(self, places: np.ndarray) -> np.ndarray:
+        boxes = parse_boxes(self._record.run.keep_out)
+        return within_any(self._record.scan.frame.to_scan(places), boxes)
 
     def _among(self, nodes: np.ndarray, places: np.ndarray) -> np.ndarray:
         found = self._volume.at(nodes, places)

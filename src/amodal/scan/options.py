@@ -1,6 +1,6 @@
 """Numbers, units, directions and boxes as users give them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -81,6 +81,24 @@ def parse_region(region: Region | None) -> np.ndarray | None:
         return None
     corners = parse_numbers(region, 6, "region must be two corners, X0,Y0,Z0,X1,Y1,Z1")
     return np.sort(corners.reshape(2, 3), axis=0)
+
+
+def parse_boxes(boxes: Sequence[Region] | Region | None) -> np.ndarray:
+    """The low and high corners (n, 2, 3) of several boxes, or of one."""
+    if boxes is None:
+        return np.empty((0, 2, 3))
+    cause = "each keep-out box must be two corners, X0,Y0,Z0,X1,Y1,Z1"
+    try:
+        corners = [parse_numbers(boxes, 6, cause)]
+    except InputError:
+        if isinstance(boxes, str) or not isinstance(boxes, Iterable):
+            raise
+        corners = [parse_numbers(box, 6, cause) for box in boxes]
+    return np.sort(np.reshape(corners, (-1, 2, 3)), axis=1)
+
+
+def within_any(points: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    return np.any([within(points, box) for box in boxes] or [np.zeros(len(points), bool)], axis=0)
 
 
 def within(points: np.ndarray, box: np.ndarray) -> np.ndarray:

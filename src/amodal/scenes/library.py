@@ -29,6 +29,7 @@ GENERATED_SHARES = {
     "lamp": 1,
 }
 JOBS_A_BATCH = 32
+_SPARSEST = 3.0  # times too few points, beyond which an enlarged model is covered anew
 COVERED_LENGTHS = (1.7, 3.0)  # metres: things are covered with points as if they were this long
 
 Job = TypeVar("Job")
@@ -48,6 +49,9 @@ class Model:
         """A copy that many times as large, with no more points than voxels of that scale need."""
         share = (scale / voxel_scale / _covered_scale(self.size, self.category)) ** 2
         piece = self.piece.thinned(share).moved(motion(scale=scale))
+        if share > _SPARSEST:
+            piece = exterior(piece.triangles / voxel_scale, np.random.default_rng(0))
+            piece = piece.moved(motion(scale=voxel_scale))
         return replace(self, piece=piece, size=scale * self.size)
 
     def varied(self, stretch: np.ndarray, rng: np.random.Generator) -> Piece:
@@ -162,7 +166,9 @@ def model_of(triangles: np.ndarray, category: str, rng: np.random.Generator) -> 
 
 def _covered_scale(size: np.ndarray, category: str) -> float:
     longest = float(size.max())
-    return float(np.clip(longest, *COVERED_LENGTHS)) / longest if category in THINGS and longest else 1
+    return (
+        float(np.clip(longest, *COVERED_LENGTHS)) / longest if category in THINGS and longest else 1
+    )
 
 
 def _turn_to_front(piece: Piece, category: str) -> float:

@@ -77,7 +77,7 @@ def _container(rng: np.random.Generator) -> Model:
 
 
 def street(pick: Pick, rng: np.random.Generator) -> Draft | None:
-    """Vehicles, plants, people and mounds on open ground, perhaps before houses, in laser sweeps."""
+    """Vehicles, plants, people and mounds on open ground, perhaps before houses."""
     scale = log_uniform(1, 4, rng)
     side, density = 3.5 * scale, DENSITY / scale**2
     ground = Room(3.0, box_room(side, side, 1).floors, walls=[])
@@ -105,7 +105,9 @@ def street(pick: Pick, rng: np.random.Generator) -> Draft | None:
     field = math.radians(rng.uniform(-70, -30)), math.radians(rng.uniform(10, 60))
     lines, noise = None if rng.random() < 0.5 else log_uniform(1, 6, rng), rng.uniform(0.005, 0.03)
     rays = (sweep_rays(int(rng.integers(15_000, 50_000)), field, lines, rng) for _ in eyes)
-    scan = merge([range_find(triangles, *sweep, noise, rng) for sweep in zip(eyes, rays, strict=True)])
+    scan = merge(
+        [range_find(triangles, *sweep, noise, rng) for sweep in zip(eyes, rays, strict=True)]
+    )
     # The scan must stop short of the ground's rim, or the rim would be learned as a real edge.
     scan = scan.where(np.abs(scan.points[:, :2] - side / 2).max(1) < 0.62 * side)
     return Draft(ground.furniture, shell, scan, tuple(prisms), scale)

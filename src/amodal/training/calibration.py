@@ -62,7 +62,9 @@ def _verdicts(model: Model, scene: Scene, rng: np.random.Generator) -> np.ndarra
         return np.empty((0, cues.shape[1] + 2), np.float32)
     areas, middles = face_areas(vertices, faces), vertices[faces].mean(1)
     # Most surface was seen and is plainly right, so the places are drawn mostly from the rest.
-    doubt = areas * np.where(interpolate(volume, middles)[:, _NEAR_SCAN] > 0.1, 0.05, 1).astype(float)
+    doubt = areas * np.where(interpolate(volume, middles)[:, _NEAR_SCAN] > 0.1, 0.05, 1).astype(
+        float
+    )
     on_surface = middles[rng.choice(len(faces), _PLACES, p=doubt / doubt.sum())]
     anywhere = np.stack(np.unravel_index(rng.choice(chosen, _PLACES), lattice.shape), 1) + 0.5
 

@@ -22,6 +22,7 @@ from amodal.training.settings import TrainingSettings
 
 _DECODED_CHANCE = 0.2
 _PLAN_SCALE = 10.0  # most voxels are plainly empty, which makes the mean small
+_PROBE_SHARE = 0.2
 _EMPTY_SHARE = 0.5  # the plan's own loss teaches much the same
 
 
@@ -72,6 +73,8 @@ def layout_losses(
     first = network.first_step(context)
     plan = network.refine(context, first)
     found = {"plan": target.loss(plan), "layout, empty": _EMPTY_SHARE * cell_loss(first.logits)}
+    # The cell head must read the planner's features as shapes, for the copy's knowledge to show.
+    found["probe"] = _PROBE_SHARE * cell_loss(context.probe)
     context = context.with_marginals(first.logits.detach(), plan.detach())
 
     rng, settings = np.random.default_rng(noise.stream), network.settings

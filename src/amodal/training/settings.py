@@ -67,6 +67,7 @@ class BufferSettings(Settings):
 
 class OptimiserSettings(Settings):
     adam_rate: PositiveFloat = 2e-3
+    beta2: float = Field(default=0.98, gt=0, lt=1)  # Adam's
     muon_rate: NonNegativeFloat = 1e-3  # for the large matrices; 0 leaves them to Adam too
     # The share of both rates with which a trained model goes on. Small batches undo it at more.
     fine_tuning: PositiveFloat = 0.02

@@ -28,6 +28,8 @@ def begin(
     trained = earlier is not None and _fits(earlier, model)
     if earlier and trained:
         model.load_state_dict(model.state_dict() | _transferable(earlier, model))
+        if model.planner and model.layout and not earlier.layout:
+            model.layout.copy_from(model.planner)
         rates = settings.optimiser
         lowered = {"adam_rate": rates.adam_rate, "muon_rate": rates.muon_rate}
         lowered = {name: rates.fine_tuning * rate for name, rate in lowered.items()}

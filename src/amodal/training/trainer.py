@@ -140,7 +140,10 @@ class Trainer:
         settings = self.settings.optimiser
         for network in self.model.children():  # one network's bad batch must not stall the others
             torch.nn.utils.clip_grad_norm_(list(network.parameters()), settings.clip)
-        ramps = spent / max(settings.warm_up, 1e-9), (1 - spent) / max(settings.cool_down, 1e-9)
+        ramps = (
+            (spent + 1e-9) / max(settings.warm_up, 1e-9),
+            (1 - spent) / max(settings.cool_down, 1e-9),
+        )
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = optimiser.defaults["lr"] * max(min(1.0, *ramps), 0.01)
@@ -166,7 +169,7 @@ def _muon_and_adam(
         suits = settings.muon_rate and weight.ndim == 2 and weight.numel() > 8192
         (large if suits else small).append(weight)
     optimisers: list[torch.optim.Optimizer] = [
-        torch.optim.Adam(small, share * settings.adam_rate, betas=(0.9, 0.98), fused=True)
+        torch.optim.Adam(small, share * settings.adam_rate, betas=(0.9, settings.beta2), fused=True)
     ]
     if large:
         optimisers.append(Muon(large, share * settings.muon_rate, settings.weight_decay))

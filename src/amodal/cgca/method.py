@@ -1,0 +1,73 @@
+"""cGCA as users get it (Zhang et al. 2022, section 3): choose the voxel, run the chains, carve."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from amodal.cgca import limits
+from amodal.cgca.completing import complete_level
+from amodal.cgca.levels import Guesses
+from amodal.cgca.model import Model
+from amodal.cgca.model_file import shipped_model
+from amodal.cgca.outlook import Observation
+from amodal.cgca.resolution import choose_voxel
+from amodal.cgca.runner import Runner
+from amodal.cgca.sampling import Request
+from amodal.completion.carving import carved
+from amodal.completion.detail import with_detail
+from amodal.result.estimate import Estimate, PointTest
+from amodal.scan import Levelled
+from amodal.workers import HERE, Progress, Workers, silent
+
+_DETAILED = 0.025  # metres: finer voxels than this hold a dense scan's detail themselves
+
+
+def estimate(
+    scan: Levelled,
+    *,
+    samples: int,
+    seed: int,
+    tolerance: float,
+    progress: Progress,
+    variety: float = 1.0,
+    voxel: float | Literal["auto"] = "auto",
+    kept_out: PointTest | None = None,
+    outvoted: np.ndarray | Sequence[int] = (),
+    model: Model | None = None,
+    device: str = "auto",
+    keep_steps: bool = False,
+    workers: Workers = HERE,
+) -> Estimate:
+    """Complete a scan with a model, or else with the shipped one.
+
+    `kept_out` tells which levelled points are known to be empty space, and `outvoted` holds the
+    rows of the scan's points that other rays went through.
+    """
+    runner, found = Runner(model or shipped_model(), device), scan.findings
+    own = runner.model.settings.voxel
+    # Only a layout network is told the voxel's size, and the rule is made for rooms at 5 cm.
+    suited = choose_voxel(found) if runner.model.layout and own == limits.ROOM_VOXEL else own
+    finest = suited if voxel == "auto" else voxel
+    limits.check_size(found.extent, finest)
+    has_floor = found.floor is not None
+    up_is_known = has_floor or found.up_from != "convention"
+    seen = Observation(scan.points, scan.sensors, finest, has_floor, up_is_known, kept_out)
+    streams = (None, *((seed, index) for index in range(samples if variety else 0)))
+    request = Request(streams, variety, tolerance, keep_steps)
+
+    if finest > suited / 2:
+        result = complete_level(runner, seen, request, progress, workers)
+    else:  # fine voxels do not reach far, so a coarse level closes the large holes first
+        alone = replace(request, streams=(None,), keep_steps=False)
+        coarse = complete_level(runner, replace(seen, voxel=suited), alone, silent, workers)
+        guesses = Guesses.of(carved(coarse, scan, outvoted), scan.points, finest)
+        result = complete_level(runner, guesses.added_to(seen), request, progress, workers)
+        result = guesses.limit_confidence(result)
+    result = carved(result, scan, outvoted)
+    if finest > _DETAILED:
+        result = with_detail(result, scan, tolerance)
+    if variety:
+        return result
+    return replace(result, samples=(result.best,) * samples, steps=result.steps * (1 + samples))
