@@ -1,4 +1,4 @@
-"""Fit the networks of amodal.scan.perceptron to generated scenes, and write their weights.
+"""Fit the networks of `scan.alignment.perceptron` to generated scenes, and save them.
 
 python benchmarks/fit_layout.py [--count 1500]
 
@@ -15,11 +15,11 @@ import torch
 from scipy.spatial.transform import Rotation
 from site_scans import FOOT, KINDS, Case, draw_case, draw_view, generator
 
-from amodal.scan.cleaning import clean
-from amodal.scan.feet import features_in_feet
-from amodal.scan.perceptron import WEIGHTS
-from amodal.scan.priors import Prior
-from amodal.scan.up import candidates
+from amodal.scan.alignment.perceptron import WEIGHTS
+from amodal.scan.alignment.priors import Prior
+from amodal.scan.alignment.up import candidates
+from amodal.scan.preprocess.cleaning import clean
+from amodal.scan.preprocess.feet import features_in_feet
 
 SEED = 1  # `python benchmarks up` measures on another
 NETWORKS, HIDDEN, EPOCHS, BATCH = 4, 48, 40, 256

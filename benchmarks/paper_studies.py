@@ -24,15 +24,15 @@ from amodal.evaluation.cases import SCAN_POINTS, Case, object_case
 from amodal.evaluation.contenders import Method
 from amodal.evaluation.protocols import UNSEEN, Condition, Protocol, generated_data, protocol_of
 from amodal.evaluation.shapes import Shape, some
-from amodal.scenes import surveys
 from amodal.scenes.library import generate
 from amodal.scenes.pieces import exterior
-from amodal.scenes.scanners import merge
+from amodal.scenes.scanning import surveys
+from amodal.scenes.scanning.scanners import merge
 from amodal.training.checkpoint import Budget
 from amodal.training.config_file import read_config
+from amodal.training.data.sources import GENERATED
 from amodal.training.run import Run
 from amodal.training.settings import merged
-from amodal.training.sources import GENERATED
 
 SAMPLES, STEPS = 5, (3, 6, 10, 20, 32)
 SCANS, VIEWINGS = 60, 5  # to learn from with no truth

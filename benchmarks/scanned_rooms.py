@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 import amodal
 from amodal.scenes import Library, draw_scene
 from amodal.scenes.raster import cast
-from amodal.scenes.scanners import sweep_rays
+from amodal.scenes.scanning.scanners import sweep_rays
 
 ALL_ROUND = (-np.pi / 2, np.pi / 2)
 

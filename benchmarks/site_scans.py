@@ -1,4 +1,4 @@
-"""Small simulated scans of the generated sites, for fitting and measuring `amodal.scan.up`."""
+"""Small simulated scans of the generated sites, for fitting and measuring the finding of up."""
 
 from functools import cache
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from solids import areas, box, sample
 from amodal.scan import Scan, Source
 from amodal.scenes import Library, draw_scene
 from amodal.scenes.raster import cast
-from amodal.scenes.scanners import sweep_rays
+from amodal.scenes.scanning.scanners import sweep_rays
 
 TRAINING_KINDS = {"rooms with holes": "holes", "swept rooms": "sweeps", "parts of rooms": "frames"}
 KINDS = (*SITES, *TRAINING_KINDS)

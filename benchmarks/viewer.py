@@ -6,7 +6,8 @@ import numpy as np
 from measuring import Options, peak_gb, timed
 
 import amodal
-from amodal.result.estimate import Mesh, Volume
+from amodal.estimate import Volume
+from amodal.geometry.mesh import Mesh
 from amodal.scenes import demo_scene
 from amodal.view.display import Display, Selection
 

@@ -12,11 +12,12 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from amodal import Result, Scan
-from amodal.result.estimate import Estimate, Mesh, Volume
+from amodal.estimate import Estimate, Volume
+from amodal.geometry.mesh import Mesh
 from amodal.result.record import Record, Run
 from amodal.scan import Frame, level
 from amodal.scenes.raster import cast
-from amodal.scenes.scanners import sweep_rays
+from amodal.scenes.scanning.scanners import sweep_rays
 
 ROOM = np.array([[0, 0, 0], [4, 3, 2.5]])
 WARDROBE = np.array([[2.0, 0, 0], [2.6, 2.0, 2.3]])

@@ -32,8 +32,8 @@ from PIL import Image
 import amodal
 from amodal.cgca.model_file import SHIPPED
 from amodal.cli import app
-from amodal.completion.job import Job
 from amodal.evaluation import protocols
+from amodal.pipeline.job import Job
 from amodal.scenes import Library, demo_scene
 from amodal.scenes.datasets.entry import lot_of
 from amodal.training import config_file
@@ -236,7 +236,7 @@ def check_command(words):
 @pytest.fixture
 def dask(tmp_path, monkeypatch):
     """Starts a page's schedulers and workers, which must listen on the loopback address alone."""
-    monkeypatch.setattr("amodal.completion.cluster.CONNECTING", 60)
+    monkeypatch.setattr("amodal.pipeline.cluster.CONNECTING", 60)
     with runpy.run_path(str(ROOT / "tests/dask_cluster.py"))["Processes"](tmp_path) as processes:
         yield processes
         for parent in (psutil.Process(process.pid) for process in processes.started):

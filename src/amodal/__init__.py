@@ -9,16 +9,16 @@ Names are imported on first use, so that importing the package costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from amodal._util.kernel_cache import ensure_kernel_cache
 from amodal.errors import InputError
-from amodal.kernel_cache import ensure_kernel_cache
 
 ensure_kernel_cache()
 
 if TYPE_CHECKING:
     from amodal import cgca, gpis
     from amodal.cgca import Model, load_model
-    from amodal.completion.complete import complete
     from amodal.gpis import GPIS
+    from amodal.pipeline.complete import complete
     from amodal.result.result import Result, load
     from amodal.result.surface import Surface
     from amodal.result.views.camera import Camera
@@ -48,7 +48,7 @@ _HOMES = {
     "Result": "result.result",
     "Scan": "scan",
     "Surface": "result.surface",
-    "complete": "completion.complete",
+    "complete": "pipeline.complete",
     "load": "result.result",
     "load_model": "cgca",
     "merge": "scan",

@@ -1,7 +1,7 @@
 import torch
 
-from amodal.cgca import chain
-from amodal.cgca.transition import Proposal
+from amodal.cgca.inference import chain
+from amodal.cgca.networks.transition import Proposal
 from amodal.sparse import Grid, pack
 
 

@@ -7,8 +7,10 @@ import trimesh
 from scipy.spatial import KDTree
 
 import amodal
-from amodal.cgca import completing, confidence, limits, planning
+from amodal.cgca import limits
 from amodal.cgca.model_file import SHIPPED
+from amodal.cgca.networks import calibration
+from amodal.cgca.tiling import level, planning
 from amodal.sparse import backend
 
 SIZE = np.array([2.6, 2.5, 2.4])
@@ -144,7 +146,7 @@ def test_tiles_give_the_samples_of_the_whole_with_no_seam(monkeypatch):
     whole = complete(points, samples=1)
     monkeypatch.setattr(planning, "_TILE", 112)
     monkeypatch.setattr(planning, "_HALO", 24)
-    monkeypatch.setattr(completing, "_TILE", 112)
+    monkeypatch.setattr(level, "_TILE", 112)
     tiled = complete(points, samples=1)
     for one, two in zip((whole.best, *whole.samples), (tiled.best, *tiled.samples), strict=True):
         assert not np.array_equal(one.vertices, two.vertices)
@@ -158,11 +160,11 @@ def open_edges(surface):
 
 
 def test_a_longer_distance_is_never_less_likely():
-    logits = torch.randn(50, len(confidence.DISTANCES), generator=torch.Generator().manual_seed(0))
-    chances = torch.stack([confidence.within(logits, d) for d in np.geomspace(0.01, 5, 40)])
+    logits = torch.randn(50, len(calibration.DISTANCES), generator=torch.Generator().manual_seed(0))
+    chances = torch.stack([calibration.within(logits, d) for d in np.geomspace(0.01, 5, 40)])
     assert (chances.diff(dim=0) >= -1e-6).all()
     ordered = logits.sort().values
-    torch.testing.assert_close(confidence.within(ordered, 1.0), ordered[:, 2].sigmoid())
+    torch.testing.assert_close(calibration.within(ordered, 1.0), ordered[:, 2].sigmoid())
 
 
 def test_a_scan_past_the_limit_is_refused_with_its_extent():

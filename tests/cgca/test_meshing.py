@@ -9,8 +9,8 @@ import trimesh
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from amodal.cgca import meshing
-from amodal.cgca.lattice import interpolate
+from amodal.cgca.inference import meshing
+from amodal.cgca.inference.lattice import interpolate
 from amodal.sparse import Grid, pack
 
 CENTRE = np.array([16.3, 15.8, 16.1])

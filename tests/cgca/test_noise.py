@@ -2,7 +2,7 @@ import numpy as np
 import torch
 from scipy import stats
 
-from amodal.cgca.noise import Noise
+from amodal.cgca.inference.noise import Noise
 from amodal.sparse import pack
 
 KEYS = pack(torch.cartesian_prod(*[torch.arange(-15, 15)] * 3))

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
 import amodal
-from amodal.cgca import planning, runner, sampling
 from amodal.cgca.model_file import shipped_model
-from amodal.cgca.seams import cut, join
-from amodal.cgca.tiles import Tile, cover
-from amodal.result.estimate import Mesh
+from amodal.cgca.tiling import planning, runner, sampling
+from amodal.cgca.tiling.seams import cut, join
+from amodal.cgca.tiling.tiles import Tile, cover
+from amodal.geometry.mesh import Mesh
 
 
 def complete(**options):

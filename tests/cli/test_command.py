@@ -15,8 +15,9 @@ import trimesh
 import amodal
 from amodal.cli import main
 from amodal.cli.names import folder_names
-from amodal.completion.job import Job
-from amodal.result.estimate import Estimate, Mesh, Volume
+from amodal.estimate import Estimate, Volume
+from amodal.geometry.mesh import Mesh
+from amodal.pipeline.job import Job
 
 QUICK = ("--samples", "1", "--up", "+z")
 

@@ -15,8 +15,8 @@ from amodal.evaluation.protocols import Condition, Protocol, protocol_of
 from amodal.evaluation.run import Row, evaluate
 from amodal.evaluation.shapes import Shape
 from amodal.evaluation.tally import Tally
+from amodal.result.files.writers import write_ply
 from amodal.result.surface import Surface
-from amodal.result.writers import write_ply
 from amodal.scenes import Truth, open_data
 from amodal.scenes.pieces import cover
 

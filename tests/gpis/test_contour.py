@@ -4,8 +4,8 @@ import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 
+from amodal.geometry.marching_cubes import trace
 from amodal.gpis import GPIS, along_normals
-from amodal.result.contour import trace
 
 
 def anywhere(places):

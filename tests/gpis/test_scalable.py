@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from amodal.gpis import GPIS, Matern, ThinPlate, along_normals
-from amodal.gpis.cholesky import factorise, solve, whiten_columns
-from amodal.gpis.clusters import cluster
 from amodal.gpis.kernels import axes
-from amodal.gpis.patches import partition, share_out
-from amodal.gpis.summaries import KEPT, item_values, summarise, view_from
+from amodal.gpis.solvers.cholesky import factorise, solve, whiten_columns
+from amodal.gpis.solvers.cluster_tree import cluster
+from amodal.gpis.solvers.inducing_points import KEPT, item_values, summarise, view_from
+from amodal.gpis.solvers.patches import partition, share_out
 
 SPACING = np.sqrt(4 * np.pi / 1700)
 

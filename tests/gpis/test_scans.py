@@ -4,7 +4,7 @@ import trimesh
 from scipy.spatial import KDTree
 
 import amodal
-from amodal.gpis.oriented_sites import oriented_sites
+from amodal.gpis.surface.oriented_sites import oriented_sites
 
 
 def complete(points, samples=0, seed=0, **parts):

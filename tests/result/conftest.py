@@ -5,7 +5,8 @@ import pytest
 import trimesh
 
 from amodal import Result, Scan
-from amodal.result.estimate import Estimate, Mesh, Volume
+from amodal.estimate import Estimate, Volume
+from amodal.geometry.mesh import Mesh
 from amodal.result.record import Record, Run
 from amodal.scan import level
 

@@ -5,9 +5,9 @@ import pytest
 import trimesh
 
 from amodal import InputError, Result
-from amodal.result.collisions import _highest
-from amodal.result.distances import Triangles
-from amodal.result.estimate import Mesh
+from amodal.geometry.mesh import Mesh
+from amodal.result.queries.collisions import _highest
+from amodal.result.queries.distances import Triangles
 
 OPEN, OVER_CRATE, IN_WARDROBE = [1.0, 1.5, 1.2], [3.5, 0.5, 0.75], [2.3, 1.0, 1.0]
 

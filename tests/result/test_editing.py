@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from amodal.result.editing import decimate, face_areas, keep_vertices, split_long_edges
-from amodal.result.estimate import Mesh
+from amodal.geometry.mesh import Mesh, decimate, face_areas, keep_vertices, split_long_edges
 
 
 def with_confidence(shape, size=1.0):

@@ -3,15 +3,15 @@ import pytest
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from amodal.result import raster
+from amodal.geometry import rasteriser
+from amodal.result.cutaway import choose_viewpoint
 from amodal.result.rendering import Camera, render
-from amodal.result.viewpoint import choose_viewpoint
 
 
 def test_rasteriser_agrees_with_testing_every_pixel_against_every_face():
     points = np.random.default_rng(0).uniform(-8, 40, (60, 3)).astype(np.float32)
     faces = np.arange(60, dtype=np.int32).reshape(-1, 3)
-    depth, owner, _ = raster.rasterise(points, faces, 24, 32)
+    depth, owner, _ = rasteriser.rasterise(points, faces, 24, 32)
 
     rows, columns = np.indices((24, 32)).reshape(2, -1)
     corners = points[faces].astype(float)

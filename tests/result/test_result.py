@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
 from amodal import InputError, Surface
-from amodal.result.nearest import PointGrid
+from amodal.geometry.neighbours import PointGrid
 from amodal.result.support import Support
 from amodal.result.surface import GUESS_COLOR, SEEN_COLOR
 

@@ -14,7 +14,8 @@ import zstandard
 
 import amodal
 from amodal import InputError
-from amodal.result import archive, staging
+from amodal._util import atomic_files
+from amodal.result.files import archive
 
 FILES = {"completed.ply", "preview.png", "report.json", "result.amodal"}
 
@@ -166,7 +167,7 @@ def die(event, _):
     if event in ("os.mkdir", "os.rename", "os.remove") and next(steps) == int(sys.argv[2]):
         os._exit(9)
 sys.addaudithook(die)
-with staging.staged(folder, [folder / "a", folder / "b"]) as draft:
+with atomic_files.staged(folder, [folder / "a", folder / "b"]) as draft:
     for name in "bc":
         (draft / name).write_text("new")
 """
@@ -189,7 +190,7 @@ def test_a_kill_at_any_step_leaves_the_old_files_or_the_new_and_no_litter(tmp_pa
         command = [sys.executable, "-c", KILLED, folder, str(step)]
         status = subprocess.run(command).returncode
         assert status in (0, 9) and (folder / "b").exists()
-        staging.recover(folder)
+        atomic_files.recover(folder)
         outcomes.append(texts(folder))
         if status == 0:
             break
@@ -200,7 +201,9 @@ def test_a_kill_at_any_step_leaves_the_old_files_or_the_new_and_no_litter(tmp_pa
 def test_loading_finishes_a_swap_that_was_cut_short(ball, tmp_path):
     ball().save(tmp_path / "out")
     ball((1, 0, 0)).save(tmp_path / "new")
-    swap = shutil.copytree(tmp_path / "new", tmp_path / "out" / staging.SWAP / staging.NEW)
+    swap = shutil.copytree(
+        tmp_path / "new", tmp_path / "out" / atomic_files.SWAP / atomic_files.NEW
+    )
     (swap / "completed.ply").replace(tmp_path / "out" / "completed.ply")
     assert amodal.load(tmp_path / "out").best.vertices[:, 0].min() > 0.4
     assert contents(tmp_path / "out") == contents(tmp_path / "new")
@@ -219,7 +222,7 @@ def test_ctrl_c_among_the_renames_still_leaves_a_whole_result(tmp_path, monkeypa
     monkeypatch.setattr(Path, "rename", interrupted)
     monkeypatch.setattr(Path, "replace", interrupted)
     replaced = [tmp_path / "a", tmp_path / "b"]
-    with pytest.raises(KeyboardInterrupt), staging.staged(tmp_path, replaced) as folder:
+    with pytest.raises(KeyboardInterrupt), atomic_files.staged(tmp_path, replaced) as folder:
         fill(folder, {"b": "new", "c": "new"})
     assert texts(tmp_path) == NEW
 
@@ -230,17 +233,20 @@ def test_of_two_writers_to_one_place_the_second_is_refused(tmp_path, earlier):
     if earlier is not None:
         fill(out, earlier)
     replaced = [out / name for name in earlier or ()]
-    with pytest.raises(InputError, match="something else"), staging.staged(out, replaced) as slow:
+    with (
+        pytest.raises(InputError, match="something else"),
+        atomic_files.staged(out, replaced) as slow,
+    ):
         fill(slow, {"b": "slow", "c": "slow"})
-        with staging.staged(out, replaced) as quick:
+        with atomic_files.staged(out, replaced) as quick:
             fill(quick, {"b": "quick"})
     assert texts(out) == {"b": "quick"} and list(tmp_path.iterdir()) == [out]
 
 
 def test_writers_of_different_files_share_a_folder(tmp_path):
-    with staging.staged(tmp_path / "out", []) as slow:
+    with atomic_files.staged(tmp_path / "out", []) as slow:
         fill(slow, {"a": "slow"})
-        with staging.staged(tmp_path / "out", []) as quick:
+        with atomic_files.staged(tmp_path / "out", []) as quick:
             fill(quick, {"b": "quick"})
     assert texts(tmp_path / "out") == {"a": "slow", "b": "quick"}
 
@@ -251,8 +257,8 @@ def test_files_reach_the_disk_before_they_take_their_names(tmp_path, monkeypatch
         os, "fsync", lambda fd: flushed.update({os.fstat(fd).st_ino: texts(tmp_path)})
     )
     (tmp_path / ".a.part").write_text("left by a kill")
-    staging.write_whole(tmp_path / "a", b"one")
-    with staging.staged(tmp_path, []) as folder:
+    atomic_files.write_whole(tmp_path / "a", b"one")
+    with atomic_files.staged(tmp_path, []) as folder:
         fill(folder, {"b": "two"})
     assert texts(tmp_path) == {"a": "one", "b": "two"}
     assert all(name not in flushed[(tmp_path / name).stat().st_ino] for name in "ab")

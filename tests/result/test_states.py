@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 
 import amodal
 from amodal import Result, Scan
-from amodal.completion.carving import carved
-from amodal.completion.job import Job
-from amodal.result.archive import write_archive
-from amodal.result.estimate import Estimate, Mesh, Volume
-from amodal.scan.votes import outvoted
+from amodal.cgca.postprocess.carving import carved
+from amodal.estimate import Estimate, Volume
+from amodal.geometry.mesh import Mesh
+from amodal.pipeline.job import Job
+from amodal.result.files.archive import write_archive
+from amodal.scan.preprocess.ray_votes import outvoted
 from amodal.scenes.raster import cast
-from amodal.scenes.scanners import sweep_rays
+from amodal.scenes.scanning.scanners import sweep_rays
 
 ROOM = [[0, 0, 0], [4, 3, 2.5]]
 EYES = np.array([[0.6, 0.6, 1.4], [3.4, 0.6, 1.2], [3.4, 2.4, 1.5], [0.6, 2.4, 1.0]])

@@ -8,8 +8,8 @@ import trimesh
 
 import amodal
 from amodal import Result, Surface
-from amodal.result.bvh import BVH
-from amodal.result.estimate import Mesh
+from amodal.geometry.bvh import BVH
+from amodal.geometry.mesh import Mesh
 
 ARRAYS = ("vertices", "faces", "confidence", "observed", "colors", "normals", "spread")
 

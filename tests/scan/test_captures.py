@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 from scipy.special import logit
 
 from amodal.errors import InputError
+from amodal.geometry.points import direction
 from amodal.scan import as_scan, limits, read
-from amodal.scan.geometry import direction
 
 POINTS = np.random.default_rng(0).uniform(-2, 2, (600, 3)).round(3)
 COLORS = np.random.default_rng(1).integers(0, 256, (600, 3))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from amodal.scan.flying_pixels import find_flying_pixels
+from amodal.scan.depth.flying_pixels import find_flying_pixels
 
 FOCAL = 200
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
+from amodal.geometry.normals import fit_planes
+from amodal.geometry.points import over_a_sphere
+from amodal.geometry.voxel_grid import group_cells, group_equal, group_means
 from amodal.scan import Scan, level
-from amodal.scan.cells import group_cells, group_equal, group_means
-from amodal.scan.geometry import over_a_sphere
-from amodal.scan.normals import fit_planes
 
 
 def sphere(count=4000):

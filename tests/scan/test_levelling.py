@@ -9,7 +9,9 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from amodal.errors import InputError
-from amodal.scan import Scan, Source, anchor, level, thinning
+from amodal.scan import Scan, Source, level
+from amodal.scan.alignment import anchor
+from amodal.scan.preprocess import downsampling
 
 UTM = np.array([500_000.0, 5_000_000.0, 300.0])
 TO_Y_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
@@ -122,8 +124,8 @@ def test_thinning_suits_the_size_and_stays_on_the_surface(radius, cell):
     radii = np.linalg.norm(levelled.frame.to_scan(levelled.points), axis=1)
     assert np.abs(radii - radius).max() < cell / 100
     assert (levelled.colors == 200).all() and levelled.normals.shape == levelled.points.shape
-    unthinned = level(Scan(points[: thinning.ENOUGH])).findings
-    assert unthinned.points_used + unthinned.strays == thinning.ENOUGH
+    unthinned = level(Scan(points[: downsampling.ENOUGH])).findings
+    assert unthinned.points_used + unthinned.strays == downsampling.ENOUGH
     assert unthinned.strays < 50
 
 

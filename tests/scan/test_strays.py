@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from amodal.scan.strays import find_strays
+from amodal.scan.preprocess.outliers import find_strays
 
 
 def skin(sides, count):

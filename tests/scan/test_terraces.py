@@ -1,7 +1,7 @@
 import numpy as np
 
 from amodal.scan import Scan, level
-from amodal.scan.terraces import smooth_terraces
+from amodal.scan.preprocess.quantisation import smooth_terraces
 
 ACROSS, DOWN = np.meshgrid(np.linspace(-0.5, 0.5, 200), np.linspace(-0.4, 0.4, 160))
 BOX = (abs(ACROSS) < 0.15) & (abs(DOWN) < 0.15)

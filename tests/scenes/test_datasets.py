@@ -12,7 +12,7 @@ from amodal.scenes import SceneSettings, open_data
 from amodal.scenes.datasets import front, meshes
 from amodal.scenes.datasets.entry import TEST_SHARE, lot_of
 from amodal.scenes.pieces import DENSITY
-from amodal.training.examples import make_example
+from amodal.training.data.examples import make_example
 
 
 def box(low, high):

@@ -3,9 +3,9 @@ import pytest
 import trimesh
 from scipy.spatial import KDTree
 
-from amodal.scenes.depth_camera import DepthCamera
 from amodal.scenes.pieces import cover
-from amodal.scenes.scanners import cut_holes, range_find, scatter, sweep_rays
+from amodal.scenes.scanning.depth_camera import DepthCamera
+from amodal.scenes.scanning.scanners import cut_holes, range_find, scatter, sweep_rays
 
 EYE = np.zeros(3)
 

@@ -4,14 +4,14 @@ from scipy.spatial import KDTree
 from trimesh.triangles import closest_point
 
 from amodal.scenes import KINDS, Library, SceneSettings, demo_scene, draw_scene
-from amodal.scenes.built_ins import add_fixtures
 from amodal.scenes.draw import air_of
-from amodal.scenes.floor_plans import draw_room
-from amodal.scenes.furnishing import furnish
 from amodal.scenes.motion import motion, move, tilt
 from amodal.scenes.pieces import DENSITY, areas
 from amodal.scenes.raster import cast
-from amodal.scenes.room import Footprint
+from amodal.scenes.rooms.built_ins import add_fixtures
+from amodal.scenes.rooms.floor_plans import draw_room
+from amodal.scenes.rooms.furnishing import furnish
+from amodal.scenes.rooms.room import Footprint
 from amodal.scenes.space import Space
 
 

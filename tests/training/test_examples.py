@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
-from amodal.cgca import octants
+from amodal.cgca.networks import octants
 from amodal.scenes import Library, draw_scene
-from amodal.training import examples
-from amodal.training.nearest import nearness, surface_vectors
-from amodal.training.windows import Window
+from amodal.training.data import examples
+from amodal.training.data.nearest import nearness, surface_vectors
+from amodal.training.data.windows import Window
 
 SHAPE = (20, 18, 16)
 

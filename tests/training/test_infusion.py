@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.distributions import Bernoulli, Normal, kl_divergence
 
-from amodal.cgca.transition import Proposal
+from amodal.cgca.networks.transition import Proposal
 from amodal.sparse import Grid, ball, pack
-from amodal.training.infusion import Target, divergence, infuse, nearest_cells
+from amodal.training.objective.infusion import Target, divergence, infuse, nearest_cells
 
 
 def grid_of(cells, scenes):

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from amodal.cgca import chain, octants
-from amodal.cgca.noise import Noise
-from amodal.training.batches import Batch
-from amodal.training.examples import OCCUPIED
-from amodal.training.nearest import nearness
+from amodal.cgca.inference import chain
+from amodal.cgca.inference.noise import Noise
+from amodal.cgca.networks import octants
+from amodal.training.data.batches import Batch
+from amodal.training.data.examples import OCCUPIED
+from amodal.training.data.nearest import nearness
 from amodal.training.settings import TrainingSettings
 from amodal.training.starting import begin
 from amodal.training.trainer import Trainer

@@ -19,14 +19,14 @@ from safetensors.torch import load_file, save_file
 from amodal.cli import main
 from amodal.errors import InputError
 from amodal.scenes.pieces import exterior
-from amodal.scenes.scanners import Returns
+from amodal.scenes.scanning.scanners import Returns
 from amodal.scenes.scene import assemble
 from amodal.scenes.space import Space
 from amodal.training import loop, processes
-from amodal.training.batches import Batch, cut_batch
 from amodal.training.checkpoint import Budget
 from amodal.training.config_file import read_config
-from amodal.training.examples import make_example
+from amodal.training.data.batches import Batch, cut_batch
+from amodal.training.data.examples import make_example
 from amodal.training.run import Run
 from amodal.training.starting import begin
 from amodal.training.trainer import Trainer

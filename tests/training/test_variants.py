@@ -11,24 +11,26 @@ import torch
 import trimesh
 
 import amodal
-from amodal.cgca import chain, save_model
-from amodal.cgca.autoencoder import Field
-from amodal.cgca.noise import Noise
-from amodal.cgca.transition import Proposal
+from amodal.cgca import save_model
+from amodal.cgca.inference import chain
+from amodal.cgca.inference.noise import Noise
+from amodal.cgca.networks.autoencoder import Field
+from amodal.cgca.networks.transition import Proposal
 from amodal.scenes import SceneSettings
 from amodal.scenes.pieces import cover, exterior
-from amodal.scenes.scanners import Returns
+from amodal.scenes.scanning.scanners import Returns
 from amodal.scenes.scene import assemble
 from amodal.scenes.space import EVERYWHERE, Prism, Space
 from amodal.sparse import cube
-from amodal.training import buffer, examples
-from amodal.training.batches import cut_batch
 from amodal.training.config_file import read_config
-from amodal.training.infusion import Target
-from amodal.training.losses import plan_loss
-from amodal.training.scans import Scans
+from amodal.training.data import examples
+from amodal.training.data.batches import cut_batch
+from amodal.training.data.scans import Scans
+from amodal.training.data.sides import inside
+from amodal.training.objective import buffer
+from amodal.training.objective.infusion import Target
+from amodal.training.objective.losses import PlanTarget
 from amodal.training.settings import ScanSettings
-from amodal.training.sides import inside
 from amodal.training.starting import begin
 from amodal.training.trainer import Trainer
 from amodal.training.validation import validate
@@ -203,7 +205,7 @@ def test_a_scan_teaches_nothing_of_space_that_it_never_saw(tmp_path):
     assert len(example.scan[0]) < 0.9 * len(example.truth[0])
     labels = torch.from_numpy(example.labels)[None]
     plan = torch.zeros(*labels.shape, 5, requires_grad=True)
-    plan_loss(plan, labels, torch.ones_like(labels, dtype=torch.bool)).backward()
+    PlanTarget.of(labels, torch.ones_like(labels, dtype=torch.bool)).loss(plan).backward()
     x, y, z = np.median(example.truth[0], axis=0).astype(int)
     push = -plan.grad[0, x, y, :, 0]
     assert push[z - 1 : z + 2].max() > 0  # the floor

@@ -6,20 +6,20 @@ from typing import Literal
 
 import numpy as np
 
+from amodal._util.workers import HERE, Progress, Workers, silent
 from amodal.cgca import limits
-from amodal.cgca.completing import complete_level
-from amodal.cgca.levels import Guesses
+from amodal.cgca.inference.conditioning import Observation
+from amodal.cgca.inference.levels import Guesses
 from amodal.cgca.model import Model
 from amodal.cgca.model_file import shipped_model
-from amodal.cgca.outlook import Observation
+from amodal.cgca.postprocess.carving import carved
+from amodal.cgca.postprocess.detail import with_detail
 from amodal.cgca.resolution import choose_voxel
-from amodal.cgca.runner import Runner
-from amodal.cgca.sampling import Request
-from amodal.completion.carving import carved
-from amodal.completion.detail import with_detail
-from amodal.result.estimate import Estimate, PointTest
+from amodal.cgca.tiling.level import complete_level
+from amodal.cgca.tiling.runner import Runner
+from amodal.cgca.tiling.sampling import Request
+from amodal.estimate import Estimate, PointTest
 from amodal.scan import Levelled
-from amodal.workers import HERE, Progress, Workers, silent
 
 _DETAILED = 0.025  # metres: finer voxels than this hold a dense scan's detail themselves
 

@@ -5,14 +5,14 @@ import math
 import torch
 from torch import Tensor, nn
 
-from amodal.cgca import octants
-from amodal.cgca.autoencoder import Cubes, Decoder, Encoder, NoCodes
-from amodal.cgca.confidence import Calibration
-from amodal.cgca.layout import LayoutNetwork
-from amodal.cgca.planner import OCCUPIED, WITHIN_A_VOXEL, Planner
+from amodal.cgca.networks import octants
+from amodal.cgca.networks.autoencoder import Cubes, Decoder, Encoder, NoCodes
+from amodal.cgca.networks.calibration import Calibration
+from amodal.cgca.networks.layout import LayoutNetwork
+from amodal.cgca.networks.planner import OCCUPIED, WITHIN_A_VOXEL, Planner
+from amodal.cgca.networks.transition import Condition, Transition
+from amodal.cgca.networks.voxels import Voxels
 from amodal.cgca.settings import ModelSettings
-from amodal.cgca.transition import Condition, Transition
-from amodal.cgca.voxels import Voxels
 from amodal.sparse import Grid, pack
 
 _LOGIT_CAP = 8.0

@@ -9,10 +9,10 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
+from amodal._util.atomic_files import write_whole
 from amodal.cgca.model import Model
 from amodal.cgca.settings import ModelSettings
 from amodal.errors import InputError
-from amodal.result.staging import write_whole
 
 FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent / "weights" / "rooms.safetensors"

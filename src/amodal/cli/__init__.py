@@ -10,14 +10,14 @@ from typing import Annotated
 import typer
 
 import amodal
-from amodal.cli.complete import complete
-from amodal.cli.demo import demo
-from amodal.cli.evaluate import evaluate
+from amodal.cli.commands.complete import complete
+from amodal.cli.commands.demo import demo
+from amodal.cli.commands.evaluate import evaluate
+from amodal.cli.commands.info import info
+from amodal.cli.commands.train import train
+from amodal.cli.commands.view import view
 from amodal.cli.failures import explain
-from amodal.cli.info import info
 from amodal.cli.text import say
-from amodal.cli.train import train
-from amodal.cli.view import view
 
 app = typer.Typer(
     add_completion=False,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from amodal._util.workers import HERE, Progress, Workers
 from amodal.cli.failures import explain
 from amodal.cli.names import folder_names
 from amodal.cli.progress import showing_progress
@@ -13,11 +14,10 @@ from amodal.cli.resuming import fingerprint, finished
 from amodal.cli.running import Output, Reader, finish, prepare
 from amodal.cli.summary import row
 from amodal.cli.text import note, say
-from amodal.completion.job import Job
-from amodal.completion.settings import Settings
 from amodal.errors import InputError
+from amodal.pipeline.job import Job
+from amodal.pipeline.settings import Settings
 from amodal.result.result import Result
-from amodal.workers import HERE, Progress, Workers
 
 if TYPE_CHECKING:
     from amodal.cgca import Model

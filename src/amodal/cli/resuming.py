@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 import amodal
-from amodal.completion.settings import Settings
-from amodal.result.destination import PREVIEW, REPORT, Destination, checksum
-from amodal.result.staging import recover
+from amodal._util.atomic_files import recover
+from amodal.pipeline.settings import Settings
+from amodal.result.files.destination import PREVIEW, REPORT, Destination, checksum
 from amodal.scan import Scan
 
 

@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from amodal._util.workers import HERE, Pending, Workers
 from amodal.cli.progress import showing_progress
 from amodal.cli.summary import describe_cost, describe_job, describe_result, describe_scan, row
 from amodal.cli.text import note, say
-from amodal.completion.job import Job
-from amodal.completion.settings import Settings
 from amodal.options import Format
-from amodal.result.destination import PREVIEW, Destination
+from amodal.pipeline.job import Job
+from amodal.pipeline.settings import Settings
+from amodal.result.files.destination import PREVIEW, Destination
+from amodal.result.files.writers import Placement
 from amodal.result.result import Result
-from amodal.result.writers import Placement
 from amodal.scan import Scan, merge, read
-from amodal.workers import HERE, Pending, Workers
 
 Reader = Callable[[Sequence[Path]], Scan]
 

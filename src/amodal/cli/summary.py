@@ -3,7 +3,7 @@
 from typing import Any
 
 from amodal.cli.text import counted
-from amodal.completion.job import Job
+from amodal.pipeline.job import Job
 from amodal.scan import Findings, Scan
 
 UNITS_FROM = {"option": "as given", "file": "from the file", "assumed": "assumed (see --units)"}

@@ -8,7 +8,7 @@ from amodal.evaluation.shapes import some
 from amodal.scenes import Truth
 from amodal.scenes.datasets.synthetic_rooms import METRES
 from amodal.scenes.pieces import DENSITY, Piece, exterior, join
-from amodal.scenes.scanners import Returns, cut_holes
+from amodal.scenes.scanning.scanners import Returns, cut_holes
 
 VOXEL = 0.05  # metres
 BALLS = 20

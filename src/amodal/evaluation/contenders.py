@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import trimesh
 
-from amodal.completion.complete import complete
 from amodal.errors import InputError
 from amodal.evaluation.shapes import Shape
+from amodal.pipeline.complete import complete
 from amodal.scenes.library import MESH_SUFFIXES
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
+from amodal._util.atomic_files import check_writable, staged
 from amodal.errors import InputError
 from amodal.evaluation.protocols import Protocol
 from amodal.evaluation.run import Row
-from amodal.result.staging import check_writable, staged
 
 FORMAT_VERSION = 1
 COLUMNS = {  # the heading, and the factor that tables and plots apply

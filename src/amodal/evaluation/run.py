@@ -7,12 +7,12 @@ from pathlib import Path
 
 import trimesh
 
+from amodal._util.atomic_files import staged
+from amodal._util.workers import Progress
 from amodal.errors import InputError
 from amodal.evaluation.contenders import Attempt, Folder, Method
 from amodal.evaluation.protocols import Condition, Protocol
 from amodal.evaluation.tally import Figures, Tally
-from amodal.result.staging import staged
-from amodal.workers import Progress
 
 
 @dataclass(frozen=True)

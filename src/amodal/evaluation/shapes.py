@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.scan.geometry import bounds_of
+from amodal.geometry.points import bounds_of
 from amodal.scenes.pieces import areas
 
 FINER = 4  # grid nodes to a voxel's side

@@ -1,12 +1,12 @@
 """Gaussian process implicit surfaces: completion with no training, and a real posterior."""
 
+from amodal.geometry.marching_cubes import Contour
 from amodal.gpis.constraints import along_normals, inside_outside
 from amodal.gpis.domain import Domain
 from amodal.gpis.field import GPIS
 from amodal.gpis.kernels import Kernel, Matern, SquaredExponential, ThinPlate
+from amodal.gpis.method import estimate
 from amodal.gpis.posterior import Draw, Posterior
-from amodal.gpis.reconstruction import estimate
-from amodal.result.contour import Contour
 
 __all__ = [
     "GPIS",

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from amodal.errors import InputError
 from amodal.gpis import checks, tuning
 from amodal.gpis.domain import Domain, corners
-from amodal.gpis.exact import ExactSolver
 from amodal.gpis.kernels import Kernel, ThinPlate, axes
 from amodal.gpis.posterior import Posterior
-from amodal.gpis.scalable import ScalableSolver
+from amodal.gpis.solvers.exact import ExactSolver
+from amodal.gpis.solvers.scalable import ScalableSolver
 from amodal.scan.options import finite_numbers
 
 SolverName = Literal["auto", "exact", "scalable"]

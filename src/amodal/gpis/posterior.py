@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from amodal.errors import InputError
+from amodal.geometry import marching_cubes
 from amodal.gpis import checks
 from amodal.gpis.domain import Domain
-from amodal.gpis.exact import ExactSolver, lower_factor
 from amodal.gpis.kernels import JITTER, Kernel, axes
 from amodal.gpis.prior import PriorDraws
-from amodal.gpis.solver import Interpolant, Solver
-from amodal.result import contour
+from amodal.gpis.solvers.exact import ExactSolver, lower_factor
+from amodal.gpis.solvers.solver import Interpolant, Solver
 
 DRAWS_AT_ONCE = 16  # bounds the memory of `sample`
 COVARIANCE_LIMIT = 20_000  # queries; the matrix takes 3 GB
@@ -97,7 +97,7 @@ class Posterior:
 
     def surface(
         self, cell: float | None = None, bounds: ArrayLike | None = None
-    ) -> contour.Contour:
+    ) -> marching_cubes.Contour:
         """The zero set of the mean, on a lattice of side `cell`.
 
         By default it reaches half the data's size beyond the data, or to the end of the domain.
@@ -105,8 +105,8 @@ class Posterior:
         return self._zero_set(self.mean, cell, bounds)
 
     def _zero_set(
-        self, field: contour.Field, cell: float | None, bounds: ArrayLike | None
-    ) -> contour.Contour:
+        self, field: marching_cubes.Field, cell: float | None, bounds: ArrayLike | None
+    ) -> marching_cubes.Contour:
         centre, dimensions = self.domain.centre, self._dimensions
         if not self._values.any():
             raise InputError("every value is zero, so nothing tells inside from outside")
@@ -118,7 +118,7 @@ class Posterior:
         if cell is None:
             across = {1: 4096, 2: 512, 3: np.clip(math.sqrt(len(self._points)), 128, 512)}
             cell = width / across[dimensions]
-        if not 0 < np.abs(box).max() / contour.WIDEST * 4 < cell < math.inf:
+        if not 0 < np.abs(box).max() / marching_cubes.WIDEST * 4 < cell < math.inf:
             raise InputError(f"cell must be a positive length that suits the bounds, not {cell}")
 
         def allowed(places: np.ndarray) -> np.ndarray:
@@ -129,11 +129,11 @@ class Posterior:
             return field(places + centre)
 
         step = math.ceil(width / cell / {1: 1e6, 2: 512, 3: 48}[dimensions])
-        seeds = contour.crossings(local, box, cell, allowed, step)
-        found = contour.trace(
+        seeds = marching_cubes.crossings(local, box, cell, allowed, step)
+        found = marching_cubes.trace(
             local, cell, np.r_[seeds, self._points[allowed(self._points)]], allowed
         )
-        return contour.Contour(found.vertices + centre, found.faces)
+        return marching_cubes.Contour(found.vertices + centre, found.faces)
 
     def _paths(self, count: int, rng: np.random.Generator) -> tuple[PriorDraws, Interpolant]:
         """Matheron's rule: a prior draw, plus the mean of what it leaves unexplained.
@@ -189,7 +189,7 @@ class Draw:
 
     def surface(
         self, cell: float | None = None, bounds: ArrayLike | None = None
-    ) -> contour.Contour:
+    ) -> marching_cubes.Contour:
         """Its zero set; see `Posterior.surface`."""
         return self._posterior._zero_set(self, cell, bounds)
 

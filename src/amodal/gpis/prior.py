@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from amodal._util.threads import in_parallel
 from amodal.gpis.compiling import compiled
 from amodal.gpis.kernels import Kernel, axes
-from amodal.gpis.solver import batches
-from amodal.scan.threads import in_parallel
+from amodal.gpis.solvers.solver import batches
 
 WAVES = 768
 

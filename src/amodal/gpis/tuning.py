@@ -10,8 +10,8 @@ from scipy import optimize
 from scipy.spatial import KDTree
 
 from amodal.errors import InputError
-from amodal.gpis.exact import ExactSolver
 from amodal.gpis.kernels import Kernel, axes
+from amodal.gpis.solvers.exact import ExactSolver
 
 Parameter = Literal["noise", "scale", "length"]
 

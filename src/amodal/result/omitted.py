@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from amodal.result.nearest import PointGrid
+from amodal.geometry.neighbours import PointGrid
+from amodal.geometry.voxel_grid import group_cells
 from amodal.scan import Levelled, Scan
-from amodal.scan.cells import group_cells
 from amodal.scan.options import within
-from amodal.scan.votes import outvoted
+from amodal.scan.preprocess.ray_votes import outvoted
 
 # All in metres.
 FARTHEST = 1e6  # from the scan

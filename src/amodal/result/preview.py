@@ -3,15 +3,15 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from amodal.result import raster
-from amodal.result.editing import split_long_edges
-from amodal.result.nearest import PointGrid
+from amodal.geometry import rasteriser
+from amodal.geometry.mesh import split_long_edges
+from amodal.geometry.neighbours import PointGrid
+from amodal.geometry.voxel_grid import group_cells
+from amodal.result.cutaway import choose_viewpoint
 from amodal.result.record import Record
 from amodal.result.rendering import Camera, render_each, render_points
 from amodal.result.support import Support
 from amodal.result.surface import GUESS_COLOR
-from amodal.result.viewpoint import choose_viewpoint
-from amodal.scan.cells import group_cells
 
 PANEL = (640, 540)
 CAPTION = 76  # pixels under each panel
@@ -34,7 +34,7 @@ def draw_preview(record: Record, support: Support) -> Image.Image:
     observed, colors = support.of(mesh.vertices)
     exposure = _exposure(support.colors)
     colors[observed] = exposure[colors[observed]]
-    _, normals = raster.normals(mesh.vertices, mesh.faces)
+    _, normals = rasteriser.normals(mesh.vertices, mesh.faces)
     view = choose_viewpoint(mesh.vertices, normals, observed, record.scan.findings.floor)
     shown = view.shows(mesh.vertices)
     faces = mesh.faces[shown[mesh.faces[:, 0]] & shown[mesh.faces[:, 1]] & shown[mesh.faces[:, 2]]]

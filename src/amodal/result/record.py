@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from amodal.result.estimate import Estimate, Mesh
+from amodal.estimate import Estimate
+from amodal.geometry.mesh import Mesh
 from amodal.result.omitted import Omitted
 from amodal.scan import Levelled
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from amodal.result import raster
+from amodal.geometry import rasteriser
+from amodal.geometry.points import direction
 from amodal.result.surface import SEEN_COLOR
-from amodal.scan.geometry import direction
 
 MARGIN = 0.04  # of the picture's size, on each side
 OCCLUSION_RADIUS = 0.06  # of the picture's shorter side
@@ -74,12 +74,12 @@ def render_each(
     if faces.size and not 0 <= faces.min() <= faces.max() < len(points):
         raise IndexError("faces name vertices that do not exist")
     width, height = 2 * camera.size[0], 2 * camera.size[1]
-    depth, owner, weights = raster.rasterise(points, faces, height, width)
-    taps = raster.occlusion_taps(OCCLUSION_RADIUS * min(width, height))
-    normals, reach = raster.normals(points, faces), float(np.abs(taps).max())
-    light = raster.shade(depth, owner, weights, faces, *normals, taps, reach)
+    depth, owner, weights = rasteriser.rasterise(points, faces, height, width)
+    taps = rasteriser.occlusion_taps(OCCLUSION_RADIUS * min(width, height))
+    normals, reach = rasteriser.normals(points, faces), float(np.abs(taps).max())
+    light = rasteriser.shade(depth, owner, weights, faces, *normals, taps, reach)
     per_vertex = (np.broadcast_to(c, points.shape).astype(np.uint8, order="C") for c in colorings)
-    return [Image.fromarray(raster.paint(owner, weights, light, faces, c)) for c in per_vertex]
+    return [Image.fromarray(rasteriser.paint(owner, weights, light, faces, c)) for c in per_vertex]
 
 
 def render_points(

@@ -18,26 +18,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from amodal._util.atomic_files import recover, staged
+from amodal._util.threads import in_parallel
 from amodal.errors import InputError
+from amodal.geometry.mesh import Mesh
 from amodal.options import LOOPBACK, Format, check_number
-from amodal.result import checks
-from amodal.result.archive import read_archive, write_archive
-from amodal.result.collisions import Evidence, along
-from amodal.result.destination import ARCHIVE, PREVIEW, REPORT, Destination
-from amodal.result.distances import Distance, Triangles
-from amodal.result.estimate import Mesh
+from amodal.result.files.archive import read_archive, write_archive
+from amodal.result.files.destination import ARCHIVE, PREVIEW, REPORT, Destination
+from amodal.result.files.report import make_report
+from amodal.result.files.writers import WRITERS, Placement
 from amodal.result.preview import draw_preview
+from amodal.result.queries import arguments
+from amodal.result.queries.collisions import Evidence, along
+from amodal.result.queries.distances import Distance, Triangles
+from amodal.result.queries.occupancy import Space
+from amodal.result.queries.spread import spread
 from amodal.result.record import Record
-from amodal.result.report import make_report
-from amodal.result.spread import spread
-from amodal.result.staging import recover, staged
-from amodal.result.states import Space
 from amodal.result.support import Support
 from amodal.result.surface import Surface
 from amodal.result.views.camera import Camera
 from amodal.result.views.proposing import View, propose
-from amodal.result.writers import WRITERS, Placement
-from amodal.scan.threads import in_parallel
 
 if TYPE_CHECKING:
     from amodal.view.viewer import Viewer
@@ -111,17 +111,17 @@ class Result:
         `radius` is one length, or one for each sphere. `unknown` is the chance of an obstacle for
         a sphere that reaches into space that no ray crossed and the method cannot vouch for.
         """
-        centres = checks.points("centres", centres)
-        radii = checks.radii(radius, centres.shape[:-1])
+        centres = arguments.points("centres", centres)
+        radii = arguments.radii(radius, centres.shape[:-1])
         check_number("unknown", unknown, 0, 1)
         return self._ask(lambda at: self._evidence(at, radii.ravel()).chance(unknown), centres)
 
     def path_collision(self, waypoints: ArrayLike, radius: float, unknown: float = 1.0) -> float:
         """The chance that a sphere collides anywhere on straight lines through (n, 3) waypoints."""
-        waypoints = checks.points("waypoints", waypoints)
+        waypoints = arguments.points("waypoints", waypoints)
         if waypoints.ndim != 2 or not len(waypoints):
             raise InputError(f"waypoints must have shape (n, 3), not {waypoints.shape}")
-        radii = checks.radii(radius, ())
+        radii = arguments.radii(radius, ())
         check_number("unknown", unknown, 0, 1)
         centres = along(self.record.scan.frame.to_level(waypoints), self.record.estimate.cell)
         return float(self._evidence(centres, radii).swept().chance(unknown))
@@ -138,7 +138,7 @@ class Result:
         check_number("n", n, 0, MOST_VIEWS, whole=True)
         if not isinstance(camera := camera or Camera(), Camera):
             raise InputError(f"camera must be an amodal.Camera, not {camera!r}")
-        given = None if candidates is None else checks.lengths("candidates", candidates)
+        given = None if candidates is None else arguments.lengths("candidates", candidates)
         return propose(self.record, self.support, self._space, n, camera, given)
 
     def preview(self) -> Image.Image:
@@ -247,7 +247,7 @@ class Result:
 
     def _ask(self, question: Callable[[np.ndarray], np.ndarray], points: ArrayLike) -> np.ndarray:
         """The answers run along the last axis, which then takes the shape of the points."""
-        given = checks.points("points", points)
+        given = arguments.points("points", points)
         answers = question(self.record.scan.frame.to_level(given.reshape(-1, 3)))
         return answers.reshape(answers.shape[:-1] + given.shape[:-1])
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from amodal.result.nearest import PointGrid
+from amodal.geometry.neighbours import PointGrid
 from amodal.result.surface import GUESS_COLOR, SEEN_COLOR
 
 NEIGHBOURS = 6  # a disc that holds this many points on average is seldom empty by chance

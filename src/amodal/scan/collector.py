@@ -89,7 +89,7 @@ class Collector:
 
     def _one_a_cell(self, points: np.ndarray, room: int) -> np.ndarray:
         """The first point of each cell, in cells just large enough to leave at most `room`."""
-        from amodal.scan.cells import group_cells
+        from amodal.geometry.voxel_grid import group_cells
 
         if not self._cell:
             low, high = np.quantile(points[::16], [0.05, 0.95], axis=0)

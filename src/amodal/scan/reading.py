@@ -19,19 +19,19 @@ from amodal.scan.scan import Scan, Source
 # Each module of `formats` has a `read(path, collector)`. Where several share a suffix, all but the
 # last also have a `recognises(path, start)`, and the first that does reads the file.
 FORMATS = {
-    "ply": ".ply",
-    "pcd": ".pcd",
-    "las": ".las .laz",
-    "e57": ".e57",
-    "ptx": ".ptx",
-    "splat": ".splat",
-    "colmap": ".txt .bin",
-    "kitti": ".bin",
+    "meshes.ply": ".ply",
+    "clouds.pcd": ".pcd",
+    "clouds.las": ".las .laz",
+    "clouds.e57": ".e57",
+    "clouds.ptx": ".ptx",
+    "clouds.splat": ".splat",
+    "clouds.colmap": ".txt .bin",
+    "clouds.kitti": ".bin",
     "text": ".xyz .xyzn .xyzrgb .csv .tsv .txt .asc .pts",
-    "obj": ".obj",
-    "off": ".off",
-    "stl": ".stl",
-    "gltf": ".glb .gltf",
+    "meshes.obj": ".obj",
+    "meshes.off": ".off",
+    "meshes.stl": ".stl",
+    "meshes.gltf": ".glb .gltf",
     "arrays": ".npy .npz",
     "depth": ".png .tif .tiff",
 }
@@ -39,15 +39,19 @@ READERS = {
     suffix: [name for name, suffixes in FORMATS.items() if suffix in suffixes.split()]
     for suffix in " ".join(FORMATS.values()).split()
 }
-HEADERLESS = ("splat", "kitti", "colmap")  # these may begin with a short signature by chance
+HEADERLESS = (
+    "clouds.splat",
+    "clouds.kitti",
+    "clouds.colmap",
+)  # These may begin with a short signature by chance.
 # How files begin, to tell their owner what they really are: the name, and the reader for it.
 SIGNATURES = {
-    (b"ply\n", b"ply\r"): ("a PLY file; rename it to .ply", "ply"),
-    (b"# .PCD",): ("a PCD file; rename it to .pcd", "pcd"),
-    (b"LASF",): ("a LAS or LAZ file; rename it to .las or .laz", "las"),
-    (b"ASTM-E57",): ("an E57 file; rename it to .e57", "e57"),
-    (b"glTF",): ("a GLB file; rename it to .glb", "gltf"),
-    (b"OFF\n", b"OFF\r"): ("an OFF file; rename it to .off", "off"),
+    (b"ply\n", b"ply\r"): ("a PLY file; rename it to .ply", "meshes.ply"),
+    (b"# .PCD",): ("a PCD file; rename it to .pcd", "clouds.pcd"),
+    (b"LASF",): ("a LAS or LAZ file; rename it to .las or .laz", "clouds.las"),
+    (b"ASTM-E57",): ("an E57 file; rename it to .e57", "clouds.e57"),
+    (b"glTF",): ("a GLB file; rename it to .glb", "meshes.gltf"),
+    (b"OFF\n", b"OFF\r"): ("an OFF file; rename it to .off", "meshes.off"),
     (b"\x93NUMPY",): ("an NPY file; rename it to .npy", "arrays"),
     (b"PK\x03\x04",): ("a zip archive; unpack it, or name it .npz if NumPy wrote it", "arrays"),
     (b"\x89PNG",): ("a PNG image", "depth"),
@@ -118,7 +122,7 @@ def _reader_name(path: Path) -> str:
             raise InputError(f"despite its name, it is {truth}" if name else f"it is {truth}")
     if not name:
         raise InputError(f"its format is not one of {', '.join(sorted(READERS))}")
-    if name in ("text", "ptx", "obj", "off") and b"\0" in start:
+    if name in ("text", "clouds.ptx", "meshes.obj", "meshes.off") and b"\0" in start:
         raise InputError("it is binary data or UTF-16, where UTF-8 text is expected")
     return name
 
@@ -133,7 +137,9 @@ def as_scan(anything: Any) -> Scan:
 def _without_bridges(scan: Scan) -> Scan:
     if scan.faces is None:
         return scan
-    from amodal.scan.bridges import remove_bridges  # it needs numba, which is slow to import
+    from amodal.scan.formats.meshes.bridges import (
+        remove_bridges,  # it needs numba, which is slow to import
+    )
 
     return remove_bridges(scan)
 

@@ -106,7 +106,7 @@ class Scan:
         depth_scale: depth units per metre; by default 1000 for integers and 1 for floats.
         colors: (h, w, 3), registered with the depth.
         """
-        from amodal.scan.camera import from_depth
+        from amodal.scan.depth.camera import from_depth
 
         return from_depth(depth, intrinsics, pose, depth_scale, colors)
 

@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 
-from amodal.scan.geometry import bounds_of
+from amodal.geometry.points import bounds_of
 from amodal.scenes import furniture
-from amodal.scenes.built_ins import recess
 from amodal.scenes.draw import air_of
-from amodal.scenes.floor_plans import box_room
-from amodal.scenes.furnishing import clutter, put, seat
 from amodal.scenes.library import Model, generate, stand
 from amodal.scenes.motion import motion, move
 from amodal.scenes.pieces import cover, exterior
-from amodal.scenes.room import Footprint
-from amodal.scenes.scanners import merge, range_find, sweep_rays
+from amodal.scenes.rooms.built_ins import recess
+from amodal.scenes.rooms.floor_plans import box_room
+from amodal.scenes.rooms.furnishing import clutter, put, seat
+from amodal.scenes.rooms.room import Footprint
+from amodal.scenes.scanning.scanners import merge, range_find, sweep_rays
 from amodal.scenes.scene import Scene, assemble
 from amodal.scenes.space import Space
 

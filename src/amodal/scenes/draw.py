@@ -9,20 +9,20 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from amodal.errors import InputError
-from amodal.scenes import faults, surveys
-from amodal.scenes.built_ins import add_fixtures, overhead
 from amodal.scenes.chance import any_key, log_uniform, weighted
-from amodal.scenes.floor_plans import box_room, draw_room
-from amodal.scenes.furnishing import Pick, any_stretch, furnish, put
 from amodal.scenes.library import Library
 from amodal.scenes.motion import motion, tilt
 from amodal.scenes.pieces import cover, exterior
 from amodal.scenes.places import ABOVE_GROUND, street, tabletop
-from amodal.scenes.room import Footprint, Room
-from amodal.scenes.scanners import Returns
+from amodal.scenes.rooms.built_ins import add_fixtures, overhead
+from amodal.scenes.rooms.floor_plans import box_room, draw_room
+from amodal.scenes.rooms.furnishing import Pick, any_stretch, furnish, put
+from amodal.scenes.rooms.room import Footprint, Room
+from amodal.scenes.rooms.things import add_kitchen, add_things, pipework
+from amodal.scenes.scanning import faults, surveys
+from amodal.scenes.scanning.scanners import Returns
 from amodal.scenes.scene import Draft, Kind, Scene, assemble
 from amodal.scenes.space import EVERYWHERE, FAR, Prism, Space
-from amodal.scenes.things import add_kitchen, add_things, pipework
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 LONE_SHARES = {

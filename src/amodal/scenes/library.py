@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.scan.geometry import bounds_of
+from amodal.geometry.points import bounds_of
 from amodal.scenes import furniture
 from amodal.scenes.mesh_files import THINGS, category_of, check_size, read_triangles
 from amodal.scenes.motion import motion

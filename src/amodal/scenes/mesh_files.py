@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.scan.geometry import bounds_of
+from amodal.geometry.points import bounds_of
 from amodal.scenes import furniture
 from amodal.scenes.pieces import areas
 

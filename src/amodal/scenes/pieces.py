@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numba
 import numpy as np
 
-from amodal.scan.geometry import bounds_of
+from amodal.geometry.points import bounds_of
 from amodal.scenes.motion import move
 from amodal.scenes.raster import cast
 

@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from amodal.scenes import surveys
 from amodal.scenes.chance import any_key, log_uniform
-from amodal.scenes.depth_camera import DepthCamera
-from amodal.scenes.floor_plans import box_room
-from amodal.scenes.furnishing import Pick
 from amodal.scenes.furniture import kit
 from amodal.scenes.library import Model, stand
 from amodal.scenes.motion import motion, tilt
 from amodal.scenes.pieces import DENSITY, cover
-from amodal.scenes.room import Footprint, Room
-from amodal.scenes.scanners import merge, range_find, sweep_rays
+from amodal.scenes.rooms.floor_plans import box_room
+from amodal.scenes.rooms.furnishing import Pick
+from amodal.scenes.rooms.room import Footprint, Room
+from amodal.scenes.rooms.things import scatter_on_floor
+from amodal.scenes.scanning import surveys
+from amodal.scenes.scanning.depth_camera import DepthCamera
+from amodal.scenes.scanning.scanners import merge, range_find, sweep_rays
 from amodal.scenes.scene import Draft
 from amodal.scenes.space import EVERYWHERE
-from amodal.scenes.things import scatter_on_floor
 
 STREET_SHARES = {"vehicle": 3, "plant": 4, "building": 3, "figure": 1.5, "floor": 2}
 ABOVE_GROUND = replace(EVERYWHERE, bottom=0)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from amodal.scenes.motion import move
 from amodal.scenes.pieces import Piece, join
-from amodal.scenes.scanners import Returns
+from amodal.scenes.scanning.scanners import Returns
 from amodal.scenes.space import Prism, Space
 
 Kind = Literal["holes", "sweeps", "frames", "object", "whole", "part", "tabletop", "street"]

@@ -8,14 +8,14 @@ from scipy.spatial import KDTree
 from torch.nn.functional import binary_cross_entropy_with_logits
 from trimesh.triangles import closest_point
 
-from amodal.cgca.confidence import DISTANCES
-from amodal.cgca.forecast import Forecast
-from amodal.cgca.lattice import interpolate
+from amodal.cgca.inference.conditioning import Observation, look
+from amodal.cgca.inference.lattice import interpolate
+from amodal.cgca.inference.predictor import Forecast
 from amodal.cgca.model import Model
-from amodal.cgca.outlook import Observation, look
-from amodal.cgca.planner import CHANNELS
-from amodal.cgca.runner import Runner
-from amodal.result.editing import face_areas
+from amodal.cgca.networks.calibration import DISTANCES
+from amodal.cgca.networks.planner import CHANNELS
+from amodal.cgca.tiling.runner import Runner
+from amodal.geometry.mesh import face_areas
 from amodal.scenes import Scene
 
 _PLACES = 2000  # of each kind, from each scene

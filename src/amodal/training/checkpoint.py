@@ -10,12 +10,12 @@ from torch import Tensor
 
 from amodal.cgca.model import Model
 from amodal.cgca.model_file import read_tensors, stored_settings, write_tensors
-from amodal.cgca.transition import Condition
-from amodal.cgca.voxels import Voxels
+from amodal.cgca.networks.transition import Condition
+from amodal.cgca.networks.voxels import Voxels
 from amodal.errors import InputError
 from amodal.sparse import Grid
 from amodal.training import processes
-from amodal.training.buffer import Cohort
+from amodal.training.objective.buffer import Cohort
 from amodal.training.settings import TrainingSettings
 from amodal.training.trainer import Trainer
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from amodal.training import processes
-from amodal.training.batches import Batch
 from amodal.training.checkpoint import Budget, save_checkpoint
+from amodal.training.data.batches import Batch
 from amodal.training.trainer import Trainer
 
 _REPORT_SECONDS, _CHECKPOINT_SECONDS = 10, 120

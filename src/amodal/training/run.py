@@ -9,17 +9,18 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from amodal._util.atomic_files import check_writable
 from amodal.cgca.device import choose_device
 from amodal.cgca.model_file import save_model
 from amodal.errors import InputError
-from amodal.result.staging import check_writable
 from amodal.scenes import Scene
-from amodal.training import batches, loop, processes
+from amodal.training import loop, processes
 from amodal.training.calibration import calibrate
 from amodal.training.checkpoint import Budget, load_checkpoint, save_checkpoint
-from amodal.training.scans import Scans
+from amodal.training.data import batches
+from amodal.training.data.scans import Scans
+from amodal.training.data.sources import Scenes, is_generated, open_source
 from amodal.training.settings import TrainingSettings
-from amodal.training.sources import Scenes, is_generated, open_source
 from amodal.training.starting import begin
 from amodal.training.trainer import Trainer
 from amodal.training.validation import Validation, validate

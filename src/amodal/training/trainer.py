@@ -9,14 +9,15 @@ import torch
 from torch import Tensor
 
 from amodal.cgca.device import fast_precision
+from amodal.cgca.inference.noise import Noise
 from amodal.cgca.model import Model
-from amodal.cgca.noise import Noise
-from amodal.cgca.voxels import Voxels
-from amodal.training import buffer, losses, processes
-from amodal.training.batches import Batch
-from amodal.training.buffer import Cohort
-from amodal.training.examples import SEEN_EMPTY
+from amodal.cgca.networks.voxels import Voxels
+from amodal.training import processes
+from amodal.training.data.batches import Batch
+from amodal.training.data.examples import SEEN_EMPTY
 from amodal.training.muon import Muon
+from amodal.training.objective import buffer, losses
+from amodal.training.objective.buffer import Cohort
 from amodal.training.processes import Losses
 from amodal.training.settings import OptimiserSettings, TrainingSettings
 

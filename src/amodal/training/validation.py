@@ -7,21 +7,21 @@ import numpy as np
 import torch
 from PIL import Image
 
-from amodal.cgca import meshing
+from amodal.cgca.inference import meshing
 from amodal.cgca.model import Model
-from amodal.cgca.voxels import Voxels
-from amodal.completion.complete import complete
+from amodal.cgca.networks.voxels import Voxels
 from amodal.errors import InputError
 from amodal.evaluation.cases import Case
 from amodal.evaluation.metrics import Cloud, chamfer
 from amodal.evaluation.shapes import Shape, some
 from amodal.evaluation.tally import Tally
+from amodal.pipeline.complete import complete
 from amodal.result.rendering import Camera, render, render_points
 from amodal.result.surface import GUESS_COLOR
 from amodal.scenes import Scene
 from amodal.scenes.pieces import DENSITY
 from amodal.sparse import Grid, pack
-from amodal.training.examples import make_example
+from amodal.training.data.examples import make_example
 
 _POINTS = 20_000
 _PANEL, _MOST_SHOWN = 360, 6

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from amodal.scan.cells import group_cells
+from amodal.geometry.voxel_grid import group_cells
 
 SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
 HALVES = np.array([[0, 1, 2], [0, 2, 3]])

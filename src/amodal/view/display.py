@@ -9,17 +9,16 @@ from typing import Literal
 
 import numpy as np
 
-from amodal.result.editing import cluster, keep_vertices, split_long_edges
-from amodal.result.estimate import Mesh
-from amodal.result.nearest import PointGrid
+from amodal.geometry.mesh import Mesh, cluster, keep_vertices, split_long_edges
+from amodal.geometry.neighbours import PointGrid
+from amodal.geometry.rasteriser import normals
+from amodal.result.cutaway import Viewpoint, choose_viewpoint
+from amodal.result.files.writers import WRITERS, Placement
 from amodal.result.preview import confidence_colors
-from amodal.result.raster import normals
+from amodal.result.queries.spread import spread
 from amodal.result.result import Result
-from amodal.result.spread import spread
 from amodal.result.support import seen_or_guessed
 from amodal.result.surface import Surface
-from amodal.result.viewpoint import Viewpoint, choose_viewpoint
-from amodal.result.writers import WRITERS, Placement
 from amodal.view.cubes import cubes
 
 Coloring = Literal["Seen or guessed", "Confidence", "Where samples differ", "Scan colours"]

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from amodal.result.viewpoint import Viewpoint
-from amodal.scan.geometry import direction
+from amodal.geometry.points import direction
+from amodal.result.cutaway import Viewpoint
 from amodal.view.display import SUN
 
 if TYPE_CHECKING:

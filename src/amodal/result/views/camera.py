@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.scan.geometry import direction
+from amodal.geometry.points import direction
 from amodal.scan.options import parse_numbers
 
 AIM_STEP = 0.4  # of the field of view, between the directions that are tried

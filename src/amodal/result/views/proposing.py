@@ -6,12 +6,12 @@ from itertools import islice
 import numpy as np
 
 from amodal.errors import InputError
+from amodal.result.queries.occupancy import Space
 from amodal.result.record import Record
-from amodal.result.states import Space
 from amodal.result.support import Support
 from amodal.result.views.camera import Camera, axes
 from amodal.result.views.choosing import Chooser
-from amodal.result.views.standpoints import standpoints
+from amodal.result.views.viewpoints import standpoints
 from amodal.result.views.visibility import Hidden
 from amodal.scan import Frame
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from amodal.result.estimate import Estimate, Mesh
-from amodal.result.raster import normals
+from amodal.estimate import Estimate
+from amodal.geometry.mesh import Mesh
+from amodal.geometry.rasteriser import normals
 from amodal.result.support import Support
 
 MOST_WORLDS = 8  # one bit each

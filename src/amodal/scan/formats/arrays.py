@@ -11,7 +11,8 @@ import numpy as np
 from amodal.errors import InputError
 from amodal.scan import limits
 from amodal.scan.collector import Collector
-from amodal.scan.formats import columns, organised
+from amodal.scan.formats import columns
+from amodal.scan.formats.clouds import organised
 from amodal.scan.formats.guard import library_errors
 from amodal.scan.options import to_numpy
 from amodal.scan.scan import Scan, Source

@@ -6,9 +6,10 @@ from typing import Any
 
 from amodal.errors import InputError
 from amodal.scan.collector import Collector
-from amodal.scan.flying_pixels import flying_pixels_note
-from amodal.scan.formats import arrays, images
-from amodal.scan.formats.calibration import find_intrinsics
+from amodal.scan.depth import images
+from amodal.scan.depth.calibration import find_intrinsics
+from amodal.scan.depth.flying_pixels import flying_pixels_note
+from amodal.scan.formats import arrays
 from amodal.scan.recordings import open_recording
 from amodal.scan.scan import Scan
 

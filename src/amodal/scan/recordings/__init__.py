@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.scan.camera import is_pose, posed_source
-from amodal.scan.formats.calibration import parse_intrinsics
+from amodal.scan.depth.calibration import parse_intrinsics
+from amodal.scan.depth.camera import is_pose, posed_source
 from amodal.scan.recordings import bop, record3d, redwood, scanner_app, scannet, stray, tum
 from amodal.scan.recordings.agreement import agreed_convention
 from amodal.scan.recordings.poses import OPENCV

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.scan.camera import DepthFrame
-from amodal.scan.intrinsics import Intrinsics
+from amodal.scan.depth.camera import DepthFrame
+from amodal.scan.depth.intrinsics import Intrinsics
 from amodal.scan.recordings.poses import CONVENTIONS, Convention
 from amodal.scan.recordings.recording import Recording
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.scan.camera import DepthFrame
-from amodal.scan.formats import images
-from amodal.scan.intrinsics import Intrinsics
+from amodal.scan.depth import images
+from amodal.scan.depth.camera import DepthFrame
+from amodal.scan.depth.intrinsics import Intrinsics
 from amodal.scan.scan import Source
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from amodal.scan.formats.calibration import load_document, parse_intrinsics
+from amodal.scan.depth.calibration import load_document, parse_intrinsics
+from amodal.scan.depth.intrinsics import Intrinsics
 from amodal.scan.formats.guard import library_errors
-from amodal.scan.intrinsics import Intrinsics
 from amodal.scan.recordings.poses import LOST, OPENGL
 from amodal.scan.recordings.recording import Recording, Shot, existing, naming, numbered
 from amodal.scan.scan import Y_UP, Source

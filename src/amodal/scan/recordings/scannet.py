@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from amodal.scan.formats.calibration import find_intrinsics, parse_intrinsics
-from amodal.scan.intrinsics import Intrinsics
+from amodal.scan.depth.calibration import find_intrinsics, parse_intrinsics
+from amodal.scan.depth.intrinsics import Intrinsics
 from amodal.scan.recordings.poses import LOST
 from amodal.scan.recordings.recording import Recording, Shot, existing, numbered, picture
 from amodal.scan.scan import Source

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from amodal.scan.formats.calibration import find_intrinsics, parse_intrinsics
-from amodal.scan.intrinsics import Intrinsics
+from amodal.scan.depth.calibration import find_intrinsics, parse_intrinsics
+from amodal.scan.depth.intrinsics import Intrinsics
 from amodal.scan.recordings.poses import LOST, pose_of
 from amodal.scan.recordings.recording import Recording, Shot, existing, naming, numbered
 from amodal.scan.scan import Y_UP, Source

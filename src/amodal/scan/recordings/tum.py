@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from amodal.errors import InputError
+from amodal.scan.depth.calibration import find_intrinsics
+from amodal.scan.depth.intrinsics import Intrinsics
 from amodal.scan.formats import rows
-from amodal.scan.formats.calibration import find_intrinsics
-from amodal.scan.intrinsics import Intrinsics
 from amodal.scan.recordings.poses import LOST, pose_of
 from amodal.scan.recordings.recording import Recording, Shot, existing, naming
 from amodal.scan.scan import Source

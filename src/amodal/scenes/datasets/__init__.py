@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from amodal._util.workers import Progress
 from amodal.errors import InputError
 from amodal.scan.options import Units, Up
 from amodal.scenes.datasets import front, meshes, scannet, synthetic_rooms
@@ -11,7 +12,6 @@ from amodal.scenes.datasets.cache import Stored, prepare
 from amodal.scenes.datasets.entry import Split, Truth, Wishes, lot_of
 from amodal.scenes.datasets.sources import Furniture, Layout, Rooms, Shelf, Source
 from amodal.scenes.library import Library, on_all_cores
-from amodal.workers import Progress
 
 __all__ = ["Furniture", "Source", "Split", "Truth", "layout_of", "open_data"]
 

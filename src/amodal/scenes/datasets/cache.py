@@ -12,8 +12,8 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from amodal._util.atomic_files import write_whole
 from amodal.errors import InputError
-from amodal.result.staging import write_whole
 from amodal.scenes.datasets.entry import Entry, Truth
 from amodal.scenes.library import on_all_cores
 from amodal.scenes.pieces import Piece

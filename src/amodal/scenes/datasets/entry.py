@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from amodal.errors import InputError
-from amodal.scan.geometry import bounds_of
+from amodal.geometry.points import bounds_of
 from amodal.scan.options import Units, Up, parse_units, parse_up
 from amodal.scenes.motion import motion
 from amodal.scenes.pieces import Piece

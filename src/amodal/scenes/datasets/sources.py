@@ -9,15 +9,15 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.scenes import surveys
 from amodal.scenes.datasets.cache import Stored
 from amodal.scenes.datasets.entry import Truth
 from amodal.scenes.draw import SceneSettings, any_pose, draw_scene
-from amodal.scenes.floor_plans import box_room, draw_room
-from amodal.scenes.furnishing import furnish
 from amodal.scenes.library import Library, Model
 from amodal.scenes.pieces import cover
-from amodal.scenes.room import Footprint
+from amodal.scenes.rooms.floor_plans import box_room, draw_room
+from amodal.scenes.rooms.furnishing import furnish
+from amodal.scenes.rooms.room import Footprint
+from amodal.scenes.scanning import surveys
 from amodal.scenes.scene import Kind, Scene, assemble
 from amodal.scenes.space import EVERYWHERE, FAR, Space
 

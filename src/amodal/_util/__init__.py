@@ -1,0 +1,1 @@
+"""Plumbing: threads, workers, memory and files that are written whole."""

@@ -1,0 +1,1 @@
+"""From a voxelised scan through the two chains to a mesh."""

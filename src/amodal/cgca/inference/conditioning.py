@@ -1,0 +1,93 @@
+"""The voxelised scan, its free space and its plans: all that conditions the sparse chains."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from amodal._util.workers import HERE, Progress, Workers, silent
+from amodal.cgca.inference.lattice import Lattice
+from amodal.cgca.inference.noise import Stream
+from amodal.cgca.networks import octants
+from amodal.cgca.networks.layout import hints_of
+from amodal.cgca.tiling.planning import Evidence, Revision, plan_scan
+from amodal.cgca.tiling.runner import Runner, stride_of
+from amodal.cgca.tiling.tiles import Tile
+from amodal.estimate import PointTest
+from amodal.geometry.free_space import seen_empty
+from amodal.geometry.points import bounds_of
+
+_SMALL = 3500  # scanned voxels, under which finer cells cost little
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A scan that is level and in metres, and what else is known of its place."""
+
+    points: np.ndarray
+    sensors: np.ndarray | None
+    voxel: float
+    has_floor: bool = False
+    up_is_known: bool = True
+    kept_out: PointTest | None = None  # which points are known to be air
+
+
+@dataclass(frozen=True)
+class Outlook:
+    lattice: Lattice
+    evidence: Evidence
+    plan: Tensor | None  # (x, y, z, channels) marginal logits, in half precision
+    revisions: dict[Stream, Revision]
+    parts: int  # of a voxel's side, in the meshes
+
+    @property
+    def cell(self) -> float:
+        """The meshes' finest detail, in metres."""
+        return self.lattice.voxel / self.parts
+
+    def crop(self, tile: Tile) -> "Outlook":
+        box, evidence = tile.whole, self.evidence.crop(tile)
+        return Outlook(
+            replace(
+                self.lattice, first=self.lattice.first + tile.corner, shape=evidence.empty.shape
+            ),
+            evidence,
+            None if self.plan is None else self.plan[box].contiguous(),
+            {stream: revision.crop(box) for stream, revision in self.revisions.items()},
+            self.parts,
+        )
+
+
+def look(
+    runner: Runner,
+    scan: Observation,
+    streams: tuple[Stream, ...],
+    variety: float = 1.0,
+    progress: Progress = silent,
+    workers: Workers = HERE,
+) -> Outlook:
+    """Voxelise a scan, and plan a completion for each stream."""
+    model, voxel = runner.model, scan.voxel
+    alone = model.layout is not None and not scan.has_floor
+    low, high = bounds_of(scan.points)
+    lattice = Lattice.around(low, high, voxel, stride_of(model), alone)
+    points = lattice.to_voxels(scan.points)
+    empty, in_reach = np.zeros(lattice.shape, bool), np.ones(lattice.shape, bool)
+    if scan.sensors is not None:
+        empty = seen_empty(scan.points, scan.sensors, lattice.first * voxel, lattice.shape, voxel)
+    scanned = octants.voxels_of(points, lattice.shape, torch.device("cpu"))
+    if model.planner:
+        in_reach = model.planner.in_reach(scanned, (1, *lattice.shape))[0].numpy()
+        in_reach &= lattice.footprint(points)[..., None]
+    if scan.kept_out:
+        empty |= lattice.where(scan.kept_out) & ~octants.occupancy(points, lattice.shape, 0.0)
+    hints = hints_of(voxel / model.settings.voxel, scan.up_is_known)
+    evidence, parts = (
+        Evidence(points, empty, in_reach, hints),
+        3 if len(scanned.grid) < _SMALL else 2,
+    )
+    if not model.planner:
+        return Outlook(lattice, evidence, None, {}, parts)
+    plans = plan_scan(runner, evidence, streams, variety, progress, workers)
+    return Outlook(lattice, evidence, *plans, parts)

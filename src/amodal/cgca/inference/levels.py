@@ -1,0 +1,59 @@
+"""Coarse to fine: a coarse level's sure guesses stand in for scan points at a finer level."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from amodal.cgca.inference.conditioning import Observation
+from amodal.estimate import Estimate
+from amodal.geometry.mesh import Mesh, face_areas
+
+_SURE = 0.6  # the least confidence of a guess that is handed down
+_DENSITY = 2.0  # points for each face of a fine voxel
+_CLEAR = 1.2  # coarse voxels from the scan, within which the fine level does better alone
+
+
+@dataclass(frozen=True)
+class Guesses:
+    points: np.ndarray
+    confidence: np.ndarray
+
+    @staticmethod
+    def of(coarse: Estimate, scanned: np.ndarray, voxel: float) -> "Guesses":
+        mesh, clear = coarse.best, _CLEAR * coarse.volume.spacing
+        gaps = KDTree(scanned, balanced_tree=False).query(mesh.vertices, 1, 0, 2, clear)[0]
+        faces = mesh.faces[(np.isinf(gaps) & (mesh.confidence > _SURE))[mesh.faces].all(1)]
+        rng = np.random.default_rng(0)  # the best guess must not depend on the user's seed
+        counts = rng.poisson(_DENSITY * face_areas(mesh.vertices, faces) / voxel**2)
+        faces = faces.repeat(counts, axis=0)
+        weights = rng.dirichlet(np.ones(3), len(faces))
+        points = np.einsum("nc,nck->nk", weights, mesh.vertices[faces])
+        return Guesses(points, mesh.confidence[faces].min(1))
+
+    def added_to(self, scan: Observation) -> Observation:
+        sensors = scan.sensors
+        if sensors is not None:
+            sensors = np.vstack([sensors, np.full(self.points.shape, np.nan)])
+        return replace(scan, points=np.vstack([scan.points, self.points]), sensors=sensors)
+
+    def limit_confidence(self, fine: Estimate) -> Estimate:
+        """The fine level takes the guesses for measurements, so it is too sure of them."""
+        volume = fine.volume
+        most = np.ones(volume.surface.shape, np.float32)
+        nodes = np.rint((self.points - volume.origin) / volume.spacing).astype(int)
+        np.minimum.at(most, tuple(nodes.T), self.confidence)
+        most = ndimage.minimum_filter(most, 3)
+
+        def limited(mesh: Mesh) -> Mesh:
+            return replace(
+                mesh, confidence=np.minimum(mesh.confidence, volume.at(most, mesh.vertices))
+            )
+
+        return replace(
+            fine,
+            best=limited(fine.best),
+            samples=tuple(map(limited, fine.samples)),
+            volume=replace(volume, surface=np.minimum(volume.surface, most, dtype=np.float16)),
+        )

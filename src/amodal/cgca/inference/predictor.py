@@ -1,0 +1,155 @@
+"""A model's answers about one scan: its best state, its samples, and their meshes."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import ndimage, special
+from torch import Tensor
+from torch.nn import functional
+
+from amodal.cgca.device import fast_precision
+from amodal.cgca.inference import chain, meshing
+from amodal.cgca.inference.conditioning import Outlook
+from amodal.cgca.inference.lattice import interpolate
+from amodal.cgca.inference.noise import Noise, Stream
+from amodal.cgca.model import Model
+from amodal.cgca.networks import calibration, octants, planner
+from amodal.cgca.networks.transition import Condition, Proposal
+from amodal.cgca.networks.voxels import Voxels
+from amodal.cgca.tiling.planning import UNJUDGED
+from amodal.sparse import Grid, pack
+
+_VOTES = 5  # chains that stand in for a missing planner
+_TOUCHES = 0.3  # of the scan's interpolated occupancy: about half a voxel from a scanned one
+_HOPELESS = -5.0  # places that the plan puts below this logit are not worth calibrating
+
+
+class Growth(NamedTuple):
+    """One completion's sparse chain."""
+
+    states: list[Voxels]  # after each step
+    unbiased: Proposal  # the first one after the random steps
+    solid: np.ndarray  # (x, y, z, 1) probabilities, given this completion's layout
+
+
+class Forecast:
+    def __init__(self, model: Model, outlook: Outlook) -> None:
+        self.model, self.outlook = model, outlook
+        self._device, shape = next(model.parameters()).device, outlook.lattice.shape
+        self._scan = octants.voxels_of(outlook.evidence.points, shape, self._device)
+        self._empty = torch.from_numpy(outlook.evidence.empty[None]).to(self._device)
+        self._scanned = _spread(self._scan.grid, shape)[..., None]
+        if outlook.plan is None:
+            votes = [self._run(self._shared, (vote,), 1)[-1][1].grid for vote in range(_VOTES)]
+            plan = torch.from_numpy(_plan_of([_spread(vote, shape) for vote in votes]))
+        else:
+            plan = outlook.plan.float()
+        self.plan, self.solid = plan.numpy(), _solid(plan)
+
+    @property
+    def size(self) -> int:
+        """About how many voxels a chain holds."""
+        return max(len(self._scan.grid), int((self.plan[..., planner.OCCUPIED] > -2).sum()))
+
+    def grow(self, stream: Stream, variety: float = 1.0) -> Growth:
+        """The best guess ignores its own draws, so that it does not depend on the user's seed."""
+        if (revision := self.outlook.revisions.get(stream)) is None:
+            condition, solid = self._shared, self.solid
+        else:
+            assert self.outlook.plan is not None
+            plan = revision.applied_to(self.outlook.plan)
+            condition, solid = self._condition(plan), _solid(plan)
+        steps = self._run(condition, stream or (), 0 if stream is None else variety)
+        after_random = min(self.model.settings.chain.steps, len(steps) - 1)
+        return Growth([state for _, state in steps], steps[after_random][0], solid)
+
+    @cached_property
+    def _shared(self) -> Condition:
+        return self._condition(self.outlook.plan)
+
+    def _condition(self, plan: Tensor | None) -> Condition:
+        placed = None if plan is None else plan[None].to(self._device)
+        return self.model.condition(self._scan, self._empty, placed)
+
+    def _run(
+        self, condition: Condition, stream: tuple[int, ...], variety: float
+    ) -> list[tuple[Proposal, Voxels]]:
+        origin, corner = pack(torch.tensor(np.outer([0, 1], self.outlook.lattice.first))).tolist()
+        noise, share = Noise(stream, shift=corner - origin), self.model.settings.chain.variety
+        with fast_precision(self._device):
+            return list(chain.run(self.model, condition, noise, variety * share))
+
+    def mesh(self, growth: Growth) -> tuple[np.ndarray, np.ndarray]:
+        """Vertices, in the lattice's voxels, and triangles."""
+        with fast_precision(self._device):
+            return meshing.extract(
+                self.model.decoder(growth.states[-1]),
+                self.outlook.parts,
+                lambda places: interpolate(growth.solid, places)[:, 0],
+                lambda places: interpolate(self._scanned, places)[:, 0] > _TOUCHES,
+            )
+
+    def cues(self, marginals: Proposal) -> tuple[np.ndarray, np.ndarray]:
+        """The flat indices of the voxels that may be near a surface, and their cues."""
+        chosen = np.flatnonzero(self.plan[..., planner.NEAR][..., -1] > _HOPELESS)
+        scanned, evidence = self._scanned[..., 0], self.outlook.evidence
+        around = ndimage.uniform_filter(scanned, 3)
+        own = _spread(marginals.grid, scanned.shape, marginals.logits.sigmoid().cpu().numpy())
+        volumes = [own, scanned, around, evidence.empty]
+        cues = [4 * volume.ravel()[chosen, None].astype(np.float32) for volume in volumes]
+        if self.model.layout:
+            hints = np.broadcast_to(4 * evidence.hints, (len(chosen), len(evidence.hints)))
+            cues += [self._surroundings(chosen), hints]
+        plan = self.plan.reshape(-1, planner.CHANNELS)[chosen].clip(-8, 8)
+        return chosen, np.hstack([plan, *cues])
+
+    def _surroundings(self, chosen: np.ndarray) -> np.ndarray:
+        """How much of the scan, and how much doubt, lies within 4 and 10 voxels or so."""
+        near = special.expit(self.plan[::2, ::2, ::2, planner.WITHIN_A_VOXEL])
+        scanned = functional.avg_pool3d(torch.from_numpy(self._scanned[None, ..., 0]), 2)[0].numpy()
+        cells = tuple(axis // 2 for axis in np.unravel_index(chosen, self.plan.shape[:3]))
+        means = [
+            ndimage.uniform_filter(volume, width, mode="constant")[cells]
+            for volume in (scanned, near * (1 - near))
+            for width in (5, 11)
+        ]
+        return 16 * np.sqrt(np.stack(means, 1).clip(0))
+
+    def chances(self, marginals: Proposal, distance: float) -> np.ndarray:
+        """(2, x, y, z) chances that a true surface lies within this many voxels.
+
+        The first is for any place, the second for a place on one of the meshes.
+        """
+        chosen, cues = self.cues(marginals)
+        with fast_precision(self._device):
+            logits = self.model.calibration(torch.from_numpy(cues).to(self._device))
+        volumes = np.zeros((2, *self.outlook.lattice.shape), np.float32)
+        volumes.reshape(2, -1)[:, chosen] = calibration.within(logits, distance).T.cpu().numpy()
+        if beyond := int(max(distance - calibration.DISTANCES[-1], 0) / 3**0.5):
+            # A lower bound: the best chance of any place that is near enough to vouch for this one.
+            volumes = ndimage.maximum_filter(volumes, 2 * beyond + 1, axes=(1, 2, 3))
+        return volumes
+
+
+def _solid(plan: Tensor) -> np.ndarray:
+    return plan[..., planner.SOLID, None].float().sigmoid().numpy()
+
+
+def _spread(grid: Grid, shape: tuple[int, ...], values: np.ndarray | float = 1.0) -> np.ndarray:
+    """A volume with the values at those of the grid's cells that lie in it, and else zero."""
+    cells = grid.cells.cpu().numpy()
+    inside = ((cells >= 0) & (cells < shape)).all(1)
+    volume = np.zeros(shape, np.float32)
+    volume[tuple(cells[inside].T)] = np.broadcast_to(values, len(cells))[inside]
+    return volume
+
+
+def _plan_of(votes: list[np.ndarray]) -> np.ndarray:
+    """What a planner would say, from the cells that several chains occupy."""
+    plan = np.full((*votes[0].shape, planner.CHANNELS), UNJUDGED, np.float32)
+    for channel, width in enumerate([1, 1, 1, 3]):
+        share = np.mean([ndimage.maximum_filter(vote, width) for vote in votes], axis=0)
+        plan[..., channel] = special.logit(share.clip(0.003, 0.95))
+    return plan

@@ -1,0 +1,1 @@
+"""The networks, and the voxel features that they read."""

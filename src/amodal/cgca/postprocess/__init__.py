@@ -1,0 +1,1 @@
+"""After the chains: free-space carving, and a dense scan's fine detail."""

@@ -1,0 +1,99 @@
+"""Where sensors' rays go through meshes, well before their own ends."""
+
+from collections.abc import Sequence
+
+import numba
+import numpy as np
+
+from amodal.estimate import Volume
+from amodal.geometry.mesh import Mesh
+from amodal.geometry.neighbours import PointGrid
+from amodal.geometry.points import dot
+from amodal.geometry.voxel_grid import group_cells
+
+# All in metres.
+STEP = 0.02  # along a ray, and between the ends of the rays that are followed
+CLEARANCE = 0.06  # before its end, where a ray stops counting
+REACH = 0.035  # round the place where it goes through
+BEHIND = 0.025  # a ray that ends nearer than this to a vertex's plane only grazed it
+
+
+class Passes:
+    """The steps of rays that lie in a voxel with a vertex of any of the meshes."""
+
+    def __init__(
+        self, points: np.ndarray, sensors: np.ndarray, grid: Volume, meshes: Sequence[Mesh]
+    ) -> None:
+        self._grid, used = grid, group_cells(points, STEP).firsts
+        ends, backs = points[used], sensors[used] - points[used]
+        held = self.voxels_of(meshes)
+        owners, self.left = _march(self._in_voxels(ends), backs, held, grid.spacing)
+        backs = backs[owners]
+        self.backs = (backs / np.linalg.norm(backs, axis=1, keepdims=True)).astype(np.float32)
+        self.places = ends[owners].astype(np.float32) + self.left[:, None] * self.backs
+
+    def voxels_of(self, meshes: Sequence[Mesh]) -> np.ndarray:
+        held = np.zeros(self._grid.known.shape, bool)
+        for mesh in meshes:
+            held.flat[self.voxel_at(mesh.vertices)] = True
+        return held
+
+    def voxel_at(self, places: np.ndarray) -> np.ndarray:
+        cells = self._in_voxels(places).astype(np.int32)
+        return np.ravel_multi_index(tuple(cells.T), self._grid.known.shape, mode="clip")
+
+    def _in_voxels(self, places: np.ndarray) -> np.ndarray:
+        return (places - self._grid.origin) / self._grid.spacing + 0.5
+
+
+class Crossings:
+    """Only the passes in one mesh's own voxels count, so that no sample depends on the others."""
+
+    def __init__(self, passes: Passes, mesh: Mesh) -> None:
+        self._passes = passes
+        self._own = np.flatnonzero(passes.voxels_of([mesh]).flat[passes.voxel_at(passes.places)])
+        self._near_own = PointGrid(passes.places[self._own], REACH)
+
+    def near(self, places: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Which vertices have a ray going through their plane within reach.
+
+        Then how far aside of each it goes through, and how far behind the plane it ends.
+        """
+        nearest = self._near_own.nearest(places)
+        close = np.flatnonzero(nearest >= 0)
+        rows, normals = self._own[nearest[close]], normals[close]
+        backs, offsets = self._passes.backs[rows], self._passes.places[rows] - places[close]
+        slopes = dot(backs, normals)
+        along = -dot(offsets, normals) / np.where(slopes == 0, 1, slopes)
+        aside = np.linalg.norm(offsets + along[:, None] * backs, axis=1)
+        beyond = self._passes.left[rows] + along
+        behind = beyond * np.abs(slopes)
+        through = (aside < REACH) & (beyond > CLEARANCE) & (behind > BEHIND)
+        return close[through], aside[through], behind[through]
+
+
+@numba.njit(cache=True, nogil=True)
+def _march(
+    ends: np.ndarray, backs: np.ndarray, wanted: np.ndarray, voxel: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each step in a wanted voxel: its ray, and how far that has still to go.
+
+    `ends` are in voxels, and `backs` lead from them to the sensors, in metres.
+    """
+    nx, ny, nz = wanted.shape
+    owners, left = [], []
+    for ray in range(len(ends)):
+        (x, y, z), (dx, dy, dz) = ends[ray], backs[ray]
+        length = np.sqrt(dx * dx + dy * dy + dz * dz)
+        if not length > CLEARANCE:  # or it has no sensor
+            continue
+        scale = 1 / (length * voxel)
+        for step in range(int((length - CLEARANCE) / STEP)):
+            along = CLEARANCE + step * STEP
+            i, j, k = x + along * scale * dx, y + along * scale * dy, z + along * scale * dz
+            if not (0 <= i < nx and 0 <= j < ny and 0 <= k < nz):
+                break
+            if wanted[int(i), int(j), int(k)]:
+                owners.append(ray)
+                left.append(along)
+    return np.array(owners, np.int32), np.array(left, np.float32)

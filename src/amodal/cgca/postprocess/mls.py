@@ -1,0 +1,144 @@
+"""A fine sheet through dense points: planes fitted by moving least squares, meshed as surface nets.
+
+The planes have no sign, so the points need no normals. Lengths are in steps of the fine grid.
+"""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from scipy.sparse import coo_array
+
+from amodal._util.threads import THREADS, in_parallel
+from amodal.geometry.normals import least_spread
+from amodal.geometry.points import dot, edges, pieces
+
+RADIUS = 2.5  # of the points that a plane is fitted to
+ENOUGH = 1.2  # weight of points; a full sheet of them gives 6.5
+OVERHANG = 0.85  # how far the sheet reaches past the middle of the points that bear it
+SMALLEST = 40  # vertices in a piece
+SPREADINGS = 24  # of the hints from vertex to vertex, so that a few wrong ones are outvoted
+FEW = 4000  # places, which are not worth another thread
+
+_BITS = 21
+_STRIDES = 1 << _BITS * np.array([2, 1, 0])
+_HALF = 1 << _BITS - 1
+
+
+class Planes(NamedTuple):
+    centres: np.ndarray  # (n, 3)
+    normals: np.ndarray  # (n, 3), of either sign
+    thickness: np.ndarray  # (n,) the points' standard deviation along the normal
+    breadth: np.ndarray  # (n,) and across the plane, where that is least
+    weight: np.ndarray  # (n,)
+
+
+def planes_at(places: np.ndarray, points: np.ndarray) -> Planes:
+    keys, homes = _keys(points / RADIUS), _keys(places / RADIUS)
+    order, turns = np.argsort(keys), np.argsort(homes)
+    points, keys = points.take(order, axis=0), keys[order]
+    planes = Planes(*np.empty((2, len(places), 3)), *np.empty((3, len(places))))
+
+    def fit(rows: np.ndarray) -> None:
+        weight, centres, covariances = _moments(places.take(rows, 0), homes[rows], points, keys)
+        normals, variances = least_spread(covariances)
+        thickness, breadth, _ = np.sqrt(variances.clip(0)).T
+        for whole, part in zip(planes, (centres, normals, thickness, breadth, weight), strict=True):
+            whole[rows] = part
+
+    in_parallel(fit, np.array_split(turns, min(THREADS, 1 + len(turns) // FEW)))
+    return planes
+
+
+def sheet(points: np.ndarray, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Vertices, their normals of either sign, and quads: the points' surface near the seeds."""
+    nodes = _keys(seeds + 0.5)
+    for stride in _STRIDES:
+        nodes = np.unique(np.r_[nodes - stride, nodes, nodes + stride])
+    places = (nodes[:, None] // _STRIDES % (1 << _BITS) - _HALF).astype(float)
+    planes = planes_at(places, points)
+    heights = dot(places - planes.centres, planes.normals)
+    aside = dot(places - planes.centres, places - planes.centres) - heights**2
+
+    cells, crossings, normals = [], [], []
+    for axis, stride in enumerate(_STRIDES):
+        after = np.searchsorted(nodes, nodes + stride).clip(max=len(nodes) - 1)
+        agreement = dot(planes.normals, planes.normals[after])
+        onward = np.copysign(1, agreement) * heights[after]
+        low = np.flatnonzero((nodes[after] == nodes + stride) & ((heights < 0) != (onward < 0)))
+        share = heights[low] / (heights[low] - onward[low])
+        ends, mix = np.array([low, after[low]]), np.array([1 - share, share])
+        borne = (mix * planes.weight[ends]).sum(0) > ENOUGH
+        borne &= (mix * aside[ends]).sum(0) < OVERHANG**2
+        borne &= np.abs(heights[low] - onward[low]) < 1.5  # not a jump from one surface to another
+        low, share = low[borne], share[borne]
+        u, v = _STRIDES[axis - 2], _STRIDES[axis - 1]
+        cells.append(nodes[low, None] - [u + v, v, 0, u])
+        crossings.append(places[low] + share[:, None] * np.eye(3)[axis])
+        normals.append(planes.normals[low] * np.copysign(1, onward - heights)[low, None])
+
+    _, first, quads = np.unique(np.concatenate(cells), return_index=True, return_inverse=True)
+    quads = quads.reshape(-1, 4)
+    sums = [np.bincount(quads.ravel(), column.repeat(4)) for column in np.concatenate(crossings).T]
+    vertices = np.transpose(sums) / np.bincount(quads.ravel())[:, None]
+    return vertices, np.concatenate(normals)[first // 4], quads
+
+
+def wound(
+    vertices: np.ndarray, normals: np.ndarray, quads: np.ndarray, hints: np.ndarray
+) -> np.ndarray:
+    """Triangles that face as the vertices' hints mostly do, without the smallest pieces."""
+    starts, ends = edges(quads)
+    links = coo_array((dot(normals[starts], normals[ends]), (starts, ends)), (len(normals),) * 2)
+    links = (links + links.T).tocsr()
+    votes = own = dot(normals, hints)
+    for _ in range(SPREADINGS):
+        votes = 0.1 * own + (links @ votes / 8).clip(-1, 1)
+    facing = (normals * votes[:, None])[quads].sum(axis=1)
+    a, b, c, d = vertices[quads.T]
+    quads = np.where(dot(np.cross(c - a, d - b), facing)[:, None] < 0, quads[:, ::-1], quads)
+    piece = pieces(starts, ends, len(vertices))
+    quads = quads[np.bincount(piece)[piece[quads[:, 0]]] >= SMALLEST]
+    return quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3).astype(np.int32)
+
+
+def _keys(places: np.ndarray) -> np.ndarray:
+    return (np.floor(places).astype(np.int64) + _HALF) @ _STRIDES
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _moments(
+    places: np.ndarray, homes: np.ndarray, points: np.ndarray, keys: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Weight, mean and covariance of the points about each place. Keys and homes are sorted."""
+    weights, means = np.empty(len(places)), np.empty((len(places), 3))
+    covariances = np.empty((len(places), 3, 3))
+    runs, home = np.zeros((9, 2), np.uint64), -1
+    for row in range(len(places)):
+        if homes[row] != home:  # the 27 cubes about a place are nine runs of keys
+            home = homes[row]
+            for run in range(9):
+                middle = home + (run // 3 - 1) * _STRIDES[0] + (run % 3 - 1) * _STRIDES[1]
+                for side in range(2):  # as homes rise, a run's start and end only move on
+                    edge = np.int64(runs[run, side])
+                    while edge < len(keys) and keys[edge] < middle - 1 + 3 * side:
+                        edge += 1
+                    runs[run, side] = edge
+        total, sx, sy, sz = 1e-12, 0.0, 0.0, 0.0
+        xx = xy = xz = yy = yz = zz = 0.0
+        for run in range(9):
+            for at in range(runs[run, 0], runs[run, 1]):
+                x = points[at, 0] - places[row, 0]
+                y = points[at, 1] - places[row, 1]
+                z = points[at, 2] - places[row, 2]
+                w = max(1 - (x * x + y * y + z * z) / RADIUS**2, 0.0) ** 2
+                total, sx, sy, sz = total + w, sx + w * x, sy + w * y, sz + w * z
+                xx, xy, xz = xx + w * x * x, xy + w * x * y, xz + w * x * z
+                yy, yz, zz = yy + w * y * y, yz + w * y * z, zz + w * z * z
+        mean, squares = (sx / total, sy / total, sz / total), (xx, xy, xz, xy, yy, yz, xz, yz, zz)
+        weights[row] = total
+        for i in range(3):
+            means[row, i] = places[row, i] + mean[i]
+            for j in range(3):
+                covariances[row, i, j] = squares[3 * i + j] / total - mean[i] * mean[j]
+    return weights, means, covariances

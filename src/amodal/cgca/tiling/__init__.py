@@ -1,0 +1,1 @@
+"""Running inference on a scan of any size, tile by tile."""

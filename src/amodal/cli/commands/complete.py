@@ -1,0 +1,102 @@
+"""`amodal complete`."""
+
+from pathlib import Path
+from typing import Annotated, cast
+
+import typer
+
+from amodal import options
+from amodal.cli import arguments
+from amodal.cli.arguments import flag, option
+from amodal.errors import InputError
+
+
+def complete(
+    scans: Annotated[
+        list[Path],
+        typer.Argument(metavar="SCAN", help="Clouds, meshes, depth images or folders of them."),
+    ],
+    output: Annotated[
+        str,
+        option(
+            "A folder, or a name like chair.glb for the best guess alone.", "DIR", "-o", "--output"
+        ),
+    ],
+    method: arguments.Method = "auto",
+    samples: arguments.Samples = 5,
+    seed: arguments.Seed = 0,
+    model: arguments.Model = None,
+    device: arguments.Device = "auto",
+    units: arguments.Units = "auto",
+    up: arguments.Up = "auto",
+    sensor: arguments.Sensor = None,
+    intrinsics: arguments.Intrinsics = None,
+    depth_scale: arguments.DepthScale = None,
+    merge: Annotated[bool, flag("--merge", "The scans show one place, in one frame.")] = False,
+    each: Annotated[bool, flag("--each", "Complete each scan into a folder of its own.")] = False,
+    tolerance: Annotated[
+        float | None, option("Metres from the truth that count as right.  [default: 0.05]", "M")
+    ] = None,
+    region: arguments.Region = None,
+    keep_out: Annotated[
+        list[str] | None, option("A box, like --region, known to be empty. May be repeated.", "BOX")
+    ] = None,
+    voxel: Annotated[
+        str, option("Metres across cgca's finest voxels. auto suits the scan.", "M")
+    ] = "auto",
+    variety: Annotated[
+        float, option("0 makes every sample the best guess; 1 is the method's own spread.", "X")
+    ] = 1.0,
+    min_confidence: Annotated[float, option("Leave out surface less likely than this.", "P")] = 0,
+    max_faces: Annotated[int | None, option("Decimate each mesh to this many faces.", "N")] = None,
+    watertight: Annotated[
+        bool, flag("--watertight", "Close each mesh: for an object, alone or within --region.")
+    ] = False,
+    keep_steps: Annotated[
+        bool, flag("--keep-steps", "Keep each step of cgca's chains, for amodal view to play.")
+    ] = False,
+    format: Annotated[
+        str | None, option("Of a folder's meshes.  [default: ply]", "|".join(options.FORMATS))
+    ] = None,
+    overwrite: arguments.Overwrite = False,
+    scheduler: Annotated[
+        str | None, option("Spread tiles, or the scans of --each, over a Dask cluster.", "ADDRESS")
+    ] = None,
+) -> None:
+    """Complete a scan, and save meshes, a preview and a report."""
+    if merge and each:
+        raise InputError("give --merge or --each, not both")
+    if len(scans) > 1 and not (merge or each):
+        raise InputError(
+            f"{len(scans)} scans were given: add --merge if they show one place in one frame, "
+            "or --each to complete them one by one"
+        )
+    from amodal.cli.batch import complete_each
+    from amodal.cli.running import Output, complete_scan, reader
+    from amodal.pipeline.cluster import workers_of
+    from amodal.pipeline.settings import Settings
+
+    settings = Settings(
+        method=cast(options.Method, method.lower()),
+        samples=samples,
+        seed=seed,
+        units=units,
+        up=up,
+        model=model,
+        device=device,
+        tolerance=tolerance,
+        region=region,
+        min_confidence=min_confidence,
+        max_faces=max_faces,
+        watertight=watertight,
+        keep_steps=keep_steps,
+        voxel=arguments.auto_or_number("--voxel", voxel),
+        variety=variety,
+        keep_out=keep_out,
+    )
+    read = reader(intrinsics, depth_scale, sensor, region)
+    to = Output(output, cast(options.Format | None, format and format.lower()), overwrite, scans)
+    with workers_of(scheduler) as workers:
+        if each:
+            raise typer.Exit(complete_each(scans, read, settings, to, workers))
+        complete_scan(lambda: read(scans), settings, to, workers)

@@ -1,0 +1,49 @@
+"""`amodal info`."""
+
+from pathlib import Path
+from typing import Annotated, cast
+
+import typer
+
+from amodal import options
+from amodal.cli import arguments
+from amodal.cli.text import say
+from amodal.errors import InputError
+
+
+def info(
+    scan: Annotated[
+        Path, typer.Argument(metavar="SCAN", help="A cloud, a mesh, a depth image or a folder.")
+    ],
+    method: arguments.Method = "auto",
+    samples: arguments.Samples = 5,
+    units: arguments.Units = "auto",
+    up: arguments.Up = "auto",
+    sensor: arguments.Sensor = None,
+    intrinsics: arguments.Intrinsics = None,
+    depth_scale: arguments.DepthScale = None,
+    region: arguments.Region = None,
+) -> None:
+    """Say what was read, what is assumed, and what a run will cost."""
+    from amodal.cli import summary
+    from amodal.cli.progress import showing_progress
+    from amodal.cli.running import reader
+    from amodal.pipeline.job import Job
+    from amodal.pipeline.settings import Settings
+
+    settings = Settings(
+        cast(options.Method, method.lower()), samples, units=units, up=up, region=region
+    )
+    with showing_progress() as progress:
+        progress("Reading the scan", 0)
+        read = reader(intrinsics, depth_scale, sensor, region)([scan])
+    try:
+        with showing_progress() as progress:
+            progress("Levelling the scan", 0)
+            job = Job.of(read, settings)
+    except InputError:  # its bounds help to choose the --units or --region that it needs
+        say(*summary.describe_unlevelled(read))
+        raise
+    say(*summary.describe_scan(job.scan.findings), summary.describe_bounds(read))
+    say(*summary.describe_job(job))
+    say(summary.row("Cost", summary.describe_cost(job)))  # last, as it refuses too large a scan

@@ -1,1 +1,0 @@
-"""From a scan to a result: choose the method, level the scan, run, and trim."""

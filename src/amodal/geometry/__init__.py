@@ -1,0 +1,1 @@
+"""Points, rays and meshes: arrays in, arrays out, with no knowledge of scans or results."""

@@ -1,0 +1,118 @@
+"""The nearest point within a fixed reach, about ten times as fast as a k-d tree finds it."""
+
+import numba
+import numpy as np
+
+from amodal._util.threads import in_parallel
+
+BLOCK = 50_000  # queries that one thread takes
+
+
+class PointGrid:
+    """Points sorted into hashed cubes one reach wide, so memory does not depend on extent.
+
+    The cubes of one vertical column have consecutive buckets, so three are searched as one run.
+    """
+
+    def __init__(self, points: np.ndarray, reach: float) -> None:
+        self.reach = reach
+        cubes = self._in_cubes(points)
+        starts, order = _sort(cubes, 2 << len(points).bit_length())
+        # The first two buckets come again after the last, so that no run has to wrap round.
+        self._starts = np.r_[starts, starts[-1] + starts[1:3]]
+        self._order = np.r_[order, order[: starts[2]]]
+        self._cubes = cubes.take(self._order, axis=0)
+
+    def nearest(self, queries: np.ndarray) -> np.ndarray:
+        """The index of the point nearest to each finite query, or -1 where none is in reach."""
+        return self._find(queries, near_enough=0.0)
+
+    def reaches(self, queries: np.ndarray) -> np.ndarray:
+        """Whether any point is in reach of each finite query, which is quicker to tell."""
+        return self._find(queries, near_enough=1.0) >= 0
+
+    def _find(self, queries: np.ndarray, near_enough: float) -> np.ndarray:
+        if not len(self._order):
+            return np.full(len(queries), -1, np.int32)
+
+        def search(block: np.ndarray) -> np.ndarray:
+            cubes = self._in_cubes(block)
+            return _search(cubes, self._cubes, self._starts, self._order, near_enough)
+
+        blocks = np.array_split(queries, 1 + len(queries) // BLOCK)
+        return np.concatenate(in_parallel(search, blocks))
+
+    def _in_cubes(self, places: np.ndarray) -> np.ndarray:
+        return (places / self.reach).astype(np.float32, order="C", copy=False)
+
+
+@numba.njit(cache=True, inline="always")
+def _bucket(i: int, j: int, k: int, buckets: int) -> int:
+    return (i * 73_856_093 + j * 19_349_663 + k) & (buckets - 1)
+
+
+@numba.njit(cache=True, nogil=True)
+def _sort(cubes: np.ndarray, buckets: int) -> tuple[np.ndarray, np.ndarray]:
+    homes = np.empty(len(cubes), np.int32)
+    starts = np.zeros(buckets + 1, np.int32)
+    for point in range(len(cubes)):
+        x, y, z = cubes[point, 0], cubes[point, 1], cubes[point, 2]
+        homes[point] = _bucket(int(np.floor(x)), int(np.floor(y)), int(np.floor(z)), buckets)
+        starts[homes[point]] += 1
+    for bucket in range(buckets):
+        starts[bucket + 1] += starts[bucket]
+    order = np.empty(len(cubes), np.int32)
+    for point in range(len(cubes)):
+        starts[homes[point]] -= 1
+        order[starts[homes[point]]] = point
+    return starts, order
+
+
+@numba.njit(cache=True, inline="always")
+def _step(within: float, turn: int) -> tuple[int, float]:
+    """Along one axis: the own cube, the nearer neighbour, the farther; with the squared gap."""
+    if turn == 0:
+        return 0, 0.0
+    if (within < 0.5) == (turn == 1):
+        return -1, within * within
+    return 1, (1 - within) * (1 - within)
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _search(
+    queries: np.ndarray,
+    cubes: np.ndarray,
+    starts: np.ndarray,
+    order: np.ndarray,
+    near_enough: float,
+) -> np.ndarray:
+    """A query ends at a squared distance under `near_enough`. Lengths are in cubes.
+
+    Each starts from the last one's answer, since a mesh lists neighbours together. Unsigned
+    indices spare numba's test for negative ones.
+    """
+    found, winner = np.empty(len(queries), np.int32), np.uint32(0)
+    for query in range(len(queries)):
+        x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
+        i, j, k = int(np.floor(x)), int(np.floor(y)), int(np.floor(z))
+        dx, dy, dz = cubes[winner, 0] - x, cubes[winner, 1] - y, cubes[winner, 2] - z
+        least = min(dx * dx + dy * dy + dz * dz, np.float32(1))
+        for a in range(3):
+            di, gap_x = _step(x - i, a)
+            if gap_x >= least or least < near_enough:
+                break
+            for b in range(3):
+                dj, gap_y = _step(y - j, b)
+                left = least - gap_x - gap_y
+                if left <= 0 or least < near_enough:
+                    break
+                below = _bucket(i + di, j + dj, k - 1, len(starts) - 3)
+                first = starts[np.uint32(below + ((z - k) ** 2 >= left))]
+                stop = starts[np.uint32(below + 3 - ((k + 1 - z) ** 2 >= left))]
+                for at in range(np.uint32(first), np.uint32(stop)):
+                    dx, dy, dz = cubes[at, 0] - x, cubes[at, 1] - y, cubes[at, 2] - z
+                    squared = dx * dx + dy * dy + dz * dz
+                    winner = np.uint32(at) if squared < least else winner
+                    least = min(squared, least)
+        found[query] = order[winner] if least < 1 else -1
+    return found

@@ -1,0 +1,1 @@
+"""The exact and the scalable solver of a Gaussian process's posterior."""

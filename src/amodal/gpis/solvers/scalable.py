@@ -1,0 +1,82 @@
+"""The posterior in linear time and memory, blended from small processes that each see everything.
+
+A patch conditions on the constraints near it as they are, and on ever coarser summaries of the
+rest, so a patch in a wide hole sees the whole rim. Far from all constraints, where patches would
+differ most, one overview of the whole takes over the mean.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from amodal.gpis.kernels import JITTER, Form
+from amodal.gpis.solvers.inducing_points import item_values, summarise
+from amodal.gpis.solvers.overview import Overview
+from amodal.gpis.solvers.partition_of_unity import PatchInterpolant, Patchwork
+
+
+class ScalableSolver:
+    joint_limit = 200
+
+    def __init__(
+        self, form: Form, points: np.ndarray, noise_variance: np.ndarray, dimensions: int
+    ) -> None:
+        self.form = form
+        self.summaries = summarise(form, points, noise_variance, dimensions)
+        self.patchwork = Patchwork(form, self.summaries, dimensions)
+
+    @cached_property
+    def overview(self) -> Overview:
+        return Overview(self.form, self.summaries, self.summaries.tree.box[:1])
+
+    def interpolant(self, values: np.ndarray) -> "ScalableInterpolant":
+        return ScalableInterpolant(self, item_values(self.summaries, values))
+
+    def variance(self, at: np.ndarray) -> np.ndarray:
+        return self.patchwork.variance(at)
+
+    def covariance(self, at: np.ndarray) -> np.ndarray:
+        """Correlations from one view around all the queries, scaled to agree with `variance`."""
+        if not at.size:
+            return np.empty((0, 0))
+        boxes = np.stack([at.T, at.T], axis=1).copy()
+        matrix = Overview(self.form, self.summaries, boxes).solver.covariance(at)
+        rounding = JITTER * self.form.variance
+        factor = np.sqrt(self.variance(at).clip(rounding) / matrix.diagonal().clip(rounding))
+        return matrix * np.outer(factor, factor)
+
+
+class ScalableInterpolant:
+    def __init__(self, solver: ScalableSolver, values: np.ndarray) -> None:
+        self.overview = solver.overview
+        self.near = PatchInterpolant(solver.patchwork, values)
+        self.far = self.overview.solver.interpolant(values[:, self.overview.items])
+
+    def values(self, at: np.ndarray, sets: slice) -> np.ndarray:
+        return self._mix(
+            at, lambda part: self.near.values(part, sets), lambda part: self.far.values(part, sets)
+        )
+
+    def gradient(self, at: np.ndarray) -> np.ndarray:
+        return self._mix(at, self.near.gradient, self.far.gradient)
+
+    def moments(self, at: np.ndarray) -> np.ndarray:
+        moments, share = self.near.moments(at), self.overview.share(at)
+        far = self.far.values(at.compress(share > 0, 1), slice(1))[:, 0]
+        moments[share > 0, 0] += share[share > 0] * (far - moments[share > 0, 0])
+        return moments
+
+    def _mix(
+        self,
+        at: np.ndarray,
+        near: Callable[[np.ndarray], np.ndarray],
+        far: Callable[[np.ndarray], np.ndarray],
+    ) -> np.ndarray:
+        share = self.overview.share(at)
+        close, distant = share < 1, share > 0
+        nearby = (1 - share[close, None]) * near(at.compress(close, 1))
+        mixed = np.zeros((len(share), nearby.shape[1]))
+        mixed[close] = nearby
+        mixed[distant] += share[distant, None] * far(at.compress(distant, 1))
+        return mixed

@@ -1,0 +1,1 @@
+"""From a scan to a result: level, choose the method, run, trim."""

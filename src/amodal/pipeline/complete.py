@@ -1,0 +1,89 @@
+"""The library's front door."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from amodal._util.workers import Progress, silent
+from amodal.options import Method
+from amodal.pipeline.cluster import workers_of
+from amodal.pipeline.job import Job
+from amodal.pipeline.settings import Settings
+from amodal.result.result import Result
+from amodal.scan import as_scan
+from amodal.scan.options import Region, Units, Up
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from amodal.cgca import Model
+
+
+def complete(
+    scan: Any,
+    method: Method = "auto",
+    samples: int = 5,
+    seed: int = 0,
+    units: Units = "auto",
+    up: Up = "auto",
+    model: "str | os.PathLike[str] | Model | None" = None,
+    device: str = "auto",
+    *,
+    tolerance: float | None = None,
+    region: Region | None = None,
+    min_confidence: float = 0.0,
+    max_faces: int | None = None,
+    watertight: bool = False,
+    keep_steps: bool = False,
+    voxel: float | Literal["auto"] = "auto",
+    variety: float = 1.0,
+    keep_out: Sequence[Region] | None = None,
+    progress: Progress | None = None,
+    client: "Client | str | None" = None,
+) -> Result:
+    """Complete a partial scan. The result is in the scan's own frame and units.
+
+    scan: a `Scan`, a path, (n, 3) points, or a trimesh or Open3D object.
+    method: "cgca" is learned and knows rooms and furniture; "gpis" closes any shape smoothly.
+        "auto" takes GPIS for scans under half a metre across.
+    samples: how many plausible completions to draw besides the best guess.
+    seed: the same scan, seed and device give the same result.
+    units: "m", "cm", "mm", "in", "ft" or metres per unit; "auto" is the file's, else metres.
+    up: an axis such as "+z", or a vector; "auto" finds it from the floor and walls.
+    model: a cGCA weights file or `amodal.load_model(file)`, in place of the shipped weights.
+    device: where cGCA runs, such as "cpu" or "cuda".
+    tolerance: in metres, how near the truth a vertex must be to count as right. By default 5 cm,
+        or a twentieth of the diagonal for scans under half a metre across.
+    region: two opposite corners of a box in the scan's frame. Only that part is completed.
+    min_confidence: leave out surface that is less likely than this to be right.
+    max_faces: decimate each mesh to at most this many faces.
+    watertight: make each mesh a closed solid. For an object, alone or cut out with `region`.
+    keep_steps: keep each step of cGCA's chains, for the viewer to play. GPIS has none.
+    voxel: in metres, the side of cGCA's finest voxels; "auto" suits the scan's size and spacing.
+    variety: 0 makes every sample the best guess, and 1 is the method's own spread. At most 2.
+    keep_out: boxes, each in the form of `region`, that are known to be empty.
+    progress: called with the name of a stage and the share of it that is done.
+    client: a `distributed.Client`, or its scheduler's address, whose workers then run the tiles.
+
+    Raises `amodal.InputError` when the scan or an option is unusable.
+    """
+    settings = Settings(
+        method=method,
+        samples=samples,
+        seed=seed,
+        units=units,
+        up=up,
+        model=model,
+        device=device,
+        tolerance=tolerance,
+        region=region,
+        min_confidence=min_confidence,
+        max_faces=max_faces,
+        watertight=watertight,
+        keep_steps=keep_steps,
+        voxel=voxel,
+        variety=variety,
+        keep_out=keep_out,
+    )
+    with workers_of(client) as workers:
+        return Job.of(as_scan(scan), settings).run(progress or silent, workers)

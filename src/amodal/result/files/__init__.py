@@ -1,0 +1,1 @@
+"""A result on disk: its archive, meshes and report."""

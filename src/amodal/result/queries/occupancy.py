@@ -1,0 +1,108 @@
+"""The one account of space that every query answers from. Places are levelled, and in metres.
+
+Measured points come first, then the completions' surfaces, then rays, and last the method's
+chances, where `trust` allows.
+"""
+
+import numpy as np
+from scipy import ndimage
+
+from amodal.result.omitted import slack
+from amodal.result.queries import enclosure
+from amodal.result.queries.measurements import Measurements
+from amodal.result.queries.near_surface import Sheets
+from amodal.result.record import Record
+from amodal.scan.options import parse_boxes, parse_region, within, within_any
+
+LIKELY = 0.5
+SHUT_IN = 0.55  # the least chance that a place which surface shuts in is within a solid
+# Unseen space is free only when surface and solid together are less likely than this: within the
+# scan's convex hull, and beyond it. A method that was told the rays has far less left to guess.
+UNLIKELY, UNLIKELY_WITH_RAYS = (0.04, 0.01), (0.15, 0.03)
+STATES = np.array(["surface", "free", "inside", "free", "unknown"])  # in the order they are tried
+
+
+class Space:
+    """`reach` is the size of the gaps between the scan's points, and so between its rays."""
+
+    def __init__(self, record: Record, reach: float) -> None:
+        scan, volume, tolerance = record.scan, record.estimate.volume, record.run.tolerance
+        self._record, self._volume = record, volume
+        self.measured = Measurements(record, max(volume.spacing, reach))
+        self._sheets = Sheets(record.completions, tolerance, record.estimate.cell)
+
+        solid = enclosure.nodes_at(volume, self.measured.points, *self._sheets.points)
+        seen = self.measured.seen_nodes(volume)
+        # What rays went through, and no mesh has kept, is gone from the volume too.
+        gone = seen & ~ndimage.maximum_filter(solid, 2 * int(tolerance / volume.spacing + 0.5) + 1)
+        self.surface = self._less(volume.surface, gone)
+        self._inside = self._less(volume.inside, gone)
+
+        all_rays = scan.sensors is not None and bool(np.isfinite(scan.sensors).all())
+        self._unlikely = UNLIKELY_WITH_RAYS if all_rays else UNLIKELY
+        self._hull, beyond = enclosure.surrounded(scan, volume)
+        opened, self._shut = enclosure.open_and_shut(solid, seen, volume, all_rays)
+        self._judged = volume.known & (self._hull | beyond)
+        self._open = self._judged & opened
+
+    def probability(self, places: np.ndarray) -> np.ndarray:
+        return self._surface_at(places)[0]
+
+    def inside(self, places: np.ndarray) -> np.ndarray:
+        return self._volume.at(self._inside, places) * ~self._seen_empty(places)
+
+    def solid(self, places: np.ndarray) -> np.ndarray:
+        """The chance of being inside, allowing for space that the method wrongly left hollow."""
+        shut = self._volume.at(self._shut, places) & ~self._seen_empty(places)
+        return np.maximum(self.inside(places), SHUT_IN * shut)
+
+    def state(self, places: np.ndarray) -> np.ndarray:
+        (surface, drawn), inside = self._surface_at(places), self.inside(places)
+        unlikely = np.where(self._volume.at(self._hull, places), *self._unlikely)
+        verdicts = [
+            surface >= LIKELY,
+            self._seen_empty(places) & ~drawn,
+            self._among(self._volume.known, places) & (inside >= LIKELY),
+            self._among(self._open, places) & (surface + inside < unlikely) & ~drawn,
+            np.ones(len(places), bool),
+        ]
+        return STATES[np.argmax(verdicts, axis=0)]
+
+    def unjudged(self, places: np.ndarray) -> np.ndarray:
+        """Which places no ray crossed, and the method's chances cannot be trusted for."""
+        unjudged = ~self._among(self._judged, places)
+        unjudged[unjudged] = ~self._seen_empty(places[unjudged])
+        return unjudged
+
+    def _surface_at(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The chance of surface, and whether any completion has some there."""
+        drawn, confidence = self._sheets.near(places)
+        tolerance = self._record.run.tolerance
+        chances = [
+            self._volume.at(self.surface, places) * ~self._kept_out(places),
+            confidence,
+            self.measured.chance_within(places, tolerance - slack(tolerance)),
+        ]
+        elsewhere = ~self.measured.at_a_sensor(places)
+        return np.max(chances, axis=0).astype(np.float32) * elsewhere, drawn & elsewhere
+
+    def _seen_empty(self, places: np.ndarray) -> np.ndarray:
+        seen = self.measured.seen_through(places) | self.measured.at_a_sensor(places)
+        return seen | self._kept_out(places)
+
+    def _kept_out(self, places: np.ndarray) -> np.ndarray:
+        boxes = parse_boxes(self._record.run.keep_out)
+        return within_any(self._record.scan.frame.to_scan(places), boxes)
+
+    def _among(self, nodes: np.ndarray, places: np.ndarray) -> np.ndarray:
+        found = self._volume.at(nodes, places)
+        if (box := parse_region(self._record.run.region)) is not None:
+            # The method never saw the points beyond it, and takes that space to be empty.
+            found &= within(self._record.scan.frame.to_scan(places), box)
+        return found
+
+    @staticmethod
+    def _less(field: np.ndarray, gone: np.ndarray) -> np.ndarray:
+        field = field.astype(np.float32)
+        field[gone] = 0
+        return field

@@ -1,0 +1,1 @@
+"""The canonical frame: up, the floor, the walls' heading and the origin."""

@@ -1,0 +1,1 @@
+"""Depth images: intrinsics, unprojection and flying pixels."""

@@ -1,0 +1,1 @@
+"""From a scan as it was read to clean points in metres."""

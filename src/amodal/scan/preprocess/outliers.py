@@ -1,0 +1,87 @@
+"""Far points that belong to no surface.
+
+Distance only makes a point a suspect. Its own neighbours decide, so that a sparse room is not lost
+beside one densely scanned object.
+"""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from amodal.geometry.points import pieces
+from amodal.scan.preprocess.passes import centroid, distances
+
+GAP = 6.0  # a few points this many times farther out than all the others are another place
+FEW = 0.02  # of all points
+ABSURD = 1e4  # times farther out than the others: no neighbours save a point there
+FAR = 2.5  # root-mean-square radii: nearer points are never strays
+REACH = 0.15  # of a point's distance: a scanner's points spread in step with range
+COMPANY = 5  # neighbours within reach that make a surface
+PATCH, FLAT = 10, 0.12  # so do this many at any distance, if they are this thin for their width
+ISLAND = 16  # far points: a smaller group on its own is noise that happens to lie together
+
+
+def find_strays(points: np.ndarray) -> np.ndarray:
+    """Which of some distinct points are strays. Turning, moving or scaling them changes nothing."""
+    radii = distances(points, centroid(points))
+    if radii.max() <= FAR * _rms(radii) < np.inf:
+        return np.zeros(len(points), bool)
+    strays = _elsewhere(points)
+    near = points.compress(~strays, 0)
+    # Strays shift the centre and the radius that they are judged by, so judge again without them.
+    lonely = _lonely(near, near)
+    strays[~strays] = _lonely(near, near.compress(~lonely, 0)) if lonely.any() else lonely
+    return strays
+
+
+def _rms(values: np.ndarray) -> float:
+    return float(np.sqrt(np.square(values).mean()))
+
+
+def _elsewhere(points: np.ndarray) -> np.ndarray:
+    """The few points beyond a wide gap, but for surfaces that are wider than they are far."""
+    radii = distances(points, np.median(points[:: len(points) // 2000 + 1], axis=0))
+    inner = len(points) - 1 - int(np.ceil(FEW * len(points)))
+    outer = np.sort(np.partition(radii, inner)[inner:])
+    (gaps,) = np.nonzero(outer[1:] > GAP * outer[:-1])
+    edge = outer[gaps[0]] if len(gaps) else np.inf
+    beyond = radii > edge
+    (rows,) = np.nonzero(beyond & (radii < ABSURD * edge))
+    if len(rows) >= ISLAND:
+        kept, groups = _surfaces(points[rows], radii[rows], np.arange(len(rows)))
+        for group in np.flatnonzero(np.bincount(groups, kept) >= ISLAND):
+            members = rows[groups == group]
+            width = 4 * _rms(distances(points[members], centroid(points[members])))
+            beyond[members] = width < radii[members].min()
+    return beyond
+
+
+def _lonely(points: np.ndarray, trusted: np.ndarray) -> np.ndarray:
+    centre = centroid(trusted)
+    radii, limit = distances(points, centre), FAR * _rms(distances(trusted, centre))
+    lonely = radii > limit
+    if not lonely.any():
+        return lonely
+    (outer,) = np.nonzero(radii > limit * (1 - REACH))
+    kept, groups = _surfaces(points[outer], radii[outer], np.flatnonzero(lonely[outer]))
+    worth = np.where(lonely[outer], kept, ISLAND)  # a link to a nearer point saves a group
+    lonely[outer] &= ~kept | (np.bincount(groups, worth)[groups] < ISLAND)
+    return lonely
+
+
+def _surfaces(
+    points: np.ndarray, radii: np.ndarray, suspects: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which points lie on a surface, as all but the suspects do, and each one's linked group."""
+    tree, kept = KDTree(points, balanced_tree=False), np.ones(len(points), bool)
+    gaps, nearest = tree.query(points[suspects], COMPANY + 1)
+    kept[suspects] = close = gaps[:, -1] <= REACH * radii[suspects]
+    starts, ends = np.repeat(suspects[close], COMPANY + 1), nearest[close].ravel()
+    if len(points) > PATCH and len(sparse := suspects[~close]):
+        gaps, patches = tree.query(points[sparse], PATCH)
+        around = points[patches]
+        long, wide, thin = np.linalg.svdvals(around - around.mean(axis=1, keepdims=True)).T
+        spread = gaps[:, PATCH // 2 - 1] < 0.9 * gaps[:, -1]  # or two points and a clump are flat
+        patches = patches[(thin < FLAT * wide) & (wide > long / 3) & spread]
+        kept[patches] = True  # which saves the edges where two flat surfaces meet
+        starts, ends = np.r_[starts, patches[:, 0].repeat(PATCH)], np.r_[ends, patches.ravel()]
+    return kept, pieces(starts, ends, len(points))

@@ -1,0 +1,1 @@
+"""Simulated sensors, where they are pointed, and their faults."""

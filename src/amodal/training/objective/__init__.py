@@ -1,0 +1,1 @@
+"""Infusion, its buffer of running chains, and the losses."""
