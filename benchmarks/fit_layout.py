@@ -28,15 +28,15 @@ RIGHT = np.cos(np.radians(4))
 
 
 def summary(case: Case, scale: float = 1.0):
-    """The scan's patches, and some of its sensors."""
+    """The scan's surfels, and some of its sensors."""
     cleaned, sensors = clean(case.scan, scale), case.scan.sensors
     sensors = np.empty((0, 3)) if sensors is None else np.atleast_2d(sensors)[::50]
-    return cleaned.patches, cleaned.centred(sensors)
+    return cleaned.surfels, cleaned.centred(sensors)
 
 
-def up_example(case: Case, patches, sensors, prior: Prior):
+def up_example(case: Case, surfels, sensors, prior: Prior):
     """The candidates' features, their prior costs and which are right."""
-    directions, features = candidates(patches, prior, sensors)
+    directions, features = candidates(surfels, prior, sensors)
     costs = [0 if prior.forward is None else prior.cost(up) for up in directions]
     return features, np.array(costs), directions @ case.up > RIGHT
 
@@ -56,10 +56,10 @@ def examples(count: int):
             # Large places at other sizes are more of what feet might be mistaken for.
             scales = [1 / FOOT] if "rooms" in kind else rng.uniform(0.8, 1.6, int(kind in LARGE))
             for scale in (1, *scales):
-                patches, sensors = summary(case, scale)
+                surfels, sensors = summary(case, scale)
                 if scale == 1 or rng.random() < 0.2:  # up is found before units are judged
-                    ups.append(up_example(case, patches, sensors, any_convention(rng)))
-                if (features := features_in_feet(patches, case.up, sensors)) is not None:
+                    ups.append(up_example(case, surfels, sensors, any_convention(rng)))
+                if (features := features_in_feet(surfels, case.up, sensors)) is not None:
                     feet.append((features, scale == 1 / FOOT))
         for view in (draw_view(SEED, 3 * index + offset) for offset in range(3)):
             prior = Prior(np.array(view.scan.source.up), np.array(view.scan.source.forward))

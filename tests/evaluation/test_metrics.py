@@ -6,10 +6,10 @@ import trimesh
 
 from amodal.errors import InputError
 from amodal.evaluation import metrics
+from amodal.evaluation.accumulator import Accumulator
 from amodal.evaluation.cases import Case
 from amodal.evaluation.metrics import Cloud
 from amodal.evaluation.shapes import Shape
-from amodal.evaluation.tally import Tally
 
 NO_FACES = np.empty((0, 3), int)
 
@@ -71,10 +71,10 @@ def test_auroc_counts_ties_as_half():
 def test_a_case_is_scored_in_the_papers_units_and_judged_in_metres():
     case = Case(along_x(0), along_x(0, 1, 2, 3), count=10, unit=2)
     best = points(0.07, 1.04, 2.06, confidence=[0.0, 0.85, 0.25])
-    tally = Tally(objects=False)
-    tally.add("a", case, [best, points(0, 1, 2, 3), points(1, 2, 3)], 0)
+    scores = Accumulator(objects=False)
+    scores.add("a", case, [best, points(0, 1, 2, 3), points(1, 2, 3)], 0)
     squares = 0.07**2 + 0.04**2 + 0.06**2
-    assert tally.summary() == pytest.approx(
+    assert scores.summary() == pytest.approx(
         {
             "cd": (squares / 3 + (squares + 0.94**2) / 4) / 2**2,
             "cd_min": 0,
@@ -89,12 +89,12 @@ def test_a_case_is_scored_in_the_papers_units_and_judged_in_metres():
 
 
 def test_objects_are_centred_and_matched_across_cases():
-    tally = Tally(objects=True)
-    tally.add("a", Case(along_x(0), along_x(0), 10), [points(3)], 0)
-    tally.add("b", Case(along_x(12), along_x(12), 10, origin=(10, 0, 0)), [points(11)], 0)
+    scores = Accumulator(objects=True)
+    scores.add("a", Case(along_x(0), along_x(0), 10), [points(3)], 0)
+    scores.add("b", Case(along_x(12), along_x(12), 10, origin=(10, 0, 0)), [points(11)], 0)
     # Centred, the truths are 0 and 2 and the samples 3 and 1.
-    assert tally.summary()["mmd"] == pytest.approx(2)
-    assert tally.summary()["cd_min"] == pytest.approx((18 + 2) / 2)
+    assert scores.summary()["mmd"] == pytest.approx(2)
+    assert scores.summary()["cd_min"] == pytest.approx((18 + 2) / 2)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -8,13 +8,13 @@ from typer.testing import CliRunner
 from amodal.cli import app
 from amodal.errors import InputError
 from amodal.evaluation import report
+from amodal.evaluation.accumulator import Accumulator
 from amodal.evaluation.cases import Case, object_case, real_case, room_case
 from amodal.evaluation.contenders import Attempt, Folder, Method
 from amodal.evaluation.metrics import Cloud
-from amodal.evaluation.protocols import Condition, Protocol, protocol_of
+from amodal.evaluation.protocols import Protocol, ProtocolCondition, protocol_of
 from amodal.evaluation.run import Row, evaluate
 from amodal.evaluation.shapes import Shape
-from amodal.evaluation.tally import Tally
 from amodal.result.files.writers import write_ply
 from amodal.result.surface import Surface
 from amodal.scenes import Truth, open_data
@@ -76,11 +76,11 @@ def test_objects_show_a_ball_of_half_a_unit(rng, length):
 def test_a_perfect_object_scores_as_the_papers_table_3_allows(rng):
     """For sofas it gives TMD from 7.44 and UHD from 8.00 to 11.40, which fixes both scales."""
     sofa = box((0, 0, 0), (2, 0.8, 0.7))
-    case, tally = object_case(cover(sofa.triangles, rng), rng), Tally(objects=True)
-    figures = tally.add("sofa", case, [Shape(sofa.vertices, sofa.faces)] * 11, 0)
+    case, scores = object_case(cover(sofa.triangles, rng), rng), Accumulator(objects=True)
+    figures = scores.add("sofa", case, [Shape(sofa.vertices, sofa.faces)] * 11, 0)
 
     def printed(objects):
-        rows = [Row("perfect", "sofa", figures, tally.cases, {})]
+        rows = [Row("perfect", "sofa", figures, scores.cases, {})]
         headings, _, cells = report.table(Protocol("any", "class", (), 10, objects), rows)
         return dict(zip(map(str.strip, headings.split("|")), cells.split("|"), strict=True))
 
@@ -155,7 +155,7 @@ def test_a_folder_gives_confidence_and_needs_all_samples(tmp_path):
 def test_our_methods_run_and_a_refused_case_is_counted(rng):
     truth = cover(box((0, 0, 0), (0.5, 0.5, 0.5)).triangles, rng).points
     cases = [Case(truth[truth[:, 0] < 0.3][::3], truth, 2000), Case(truth[:1], truth, 2000)]
-    protocol = Protocol("small", "nothing", (Condition(0, lambda: iter(cases)),), samples=2)
+    protocol = Protocol("small", "nothing", (ProtocolCondition(0, lambda: iter(cases)),), samples=2)
     rows = evaluate(protocol, [Method("gpis", "gpis"), Method("shipped", "cgca", device="cpu")])
     for row in rows:
         assert len(row.cases) == len(row.failures) == 1
@@ -167,7 +167,7 @@ def test_step_counts_reach_the_chain_and_leave_other_models_alone(rng):
     method, scan = Method("shipped", "cgca", device="cpu"), rng.uniform(0, (1, 1, 0.01), (900, 3))
     usual = method.model({}).settings
     few, many = (method.complete(Attempt("a", scan, 1, 0, {"steps": n}))[1] for n in (1, 6))
-    assert Cloud(few.vertices).gaps(many.vertices).max() > 0
+    assert Cloud(few.vertices).distances(many.vertices).max() > 0
     assert method.model({}).settings == usual
 
 

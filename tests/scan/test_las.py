@@ -136,3 +136,23 @@ def test_a_northing_as_long_as_the_earths_radius_is_not_geocentric(room):
 def test_an_empty_coordinate_system_says_nothing_of_up(survey, room, record):
     y_up = room()[:, [1, 2, 0]]
     assert level(read(survey(y_up, record))).findings.up == (0, 1, 0)
+
+
+def test_a_y_up_northing_as_long_as_the_earths_radius_is_not_geocentric(room):
+    points = room()[:, [1, 2, 0]] + np.array([400_000, 40, -6_345_000])
+    assert level(Scan(points)).findings.up == (0, 1, 0)
+
+
+def test_map_coordinates_under_a_geographic_system_are_no_degrees(survey, room):
+    found = level(read(survey(room(noise=0) + MAP, wkt(4326)))).findings
+    np.testing.assert_allclose(found.extent, SIZE, atol=0.005)
+
+
+def test_a_unit_may_have_an_exponent(survey, room):
+    record = 2112, b'LOCAL_CS["site",UNIT["foot",3.048E-01]]'
+    assert read(survey(room(density=2), record)).source.units == 0.3048
+
+
+def test_an_empty_wkt_record_is_not_passed_on_beside_geotiff_keys(survey, room):
+    scan = read(survey(room(density=2) + MAP, (2112, b"\0"), geokeys(k3072=32633)))
+    assert [key for key, _ in scan.source.crs] == [34735]

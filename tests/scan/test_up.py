@@ -162,3 +162,22 @@ def test_a_symmetric_model_over_the_origin_is_no_cameras_view():
     radius = 0.2 + 0.05 * np.sin(9 * z)
     vase = np.column_stack([radius * np.cos(angle), radius * np.sin(angle), z])
     assert error(Scan(vase), (0, 0, 1)) == 0
+
+
+def boulders(box, rng):
+    x, y = rng.uniform(0, 4.5, (2, 15_000))
+    return np.column_stack([x, y, 0.25 * np.sin(3.1 * x) * np.cos(2.3 * y) + 0.2 * np.sin(x + y)])
+
+
+def walls_alone(box, rng):
+    unseen = [(2, 0), (2, 1)]
+    rooms = [box((x, 0, 0), (x + 4, 6, 2.5), 100, rng, unseen) for x in (0, 4.2, 8.4)]
+    return np.vstack(rooms)
+
+
+@pytest.mark.parametrize("site", [boulders, hillside, walls_alone])
+def test_rough_ground_and_a_map_without_any_are_no_lone_objects(box, site):
+    levelled = level(Scan(site(box, np.random.default_rng(0))))
+    found = levelled.findings
+    assert found.up == (0, 0, 1) and found.up_from != "convention"
+    assert found.floor == pytest.approx(levelled.points[:, 2].min(), abs=0.3)

@@ -12,10 +12,10 @@ def folder_names(paths: Sequence[Path]) -> list[str]:
 
     Dots become underscores, so that no folder is named like a mesh file.
     """
-    places = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links keep their names)
+    absolute = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links keep their names)
     choices = [
         [name.replace(".", "_") for name in (p.stem, p.name, f"{p.parent.name}_{p.stem}")]
-        for p in places
+        for p in absolute
     ]
     uses = Counter(key for names in choices for key in set(map(_key, names)))
     chosen: dict[str, str] = {}

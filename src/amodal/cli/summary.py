@@ -11,6 +11,8 @@ UP_FROM = {
     "option": "as given",
     "floor": "found from the floor",
     "walls": "found from the walls",
+    "ground": "found from the lie of the ground",
+    "crs": "from the coordinate system",
     "convention": "assumed (see --up)",
 }
 
@@ -23,7 +25,7 @@ def describe_scan(found: Findings) -> list[str]:
     counts = {
         "not finite": found.non_finite,
         "repeated": found.duplicates,
-        "far strays": found.strays,
+        "outliers": found.strays,
         "frames with lost poses": found.skipped_frames,
     }
     dropped = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)

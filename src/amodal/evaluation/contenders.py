@@ -21,7 +21,7 @@ TOLERANCE = 0.05  # metres from the truth that count as right
 
 @dataclass(frozen=True)
 class Attempt:
-    """What is asked of a contender."""
+    """What is asked of a method."""
 
     name: str
     scan: np.ndarray
@@ -77,16 +77,16 @@ class Folder:
     folder: Path
 
     def complete(self, attempt: Attempt) -> list[Shape]:
-        place = self.folder / attempt.name
-        best = _find(place / "completed") or _find(place)
+        stem = self.folder / attempt.name
+        best = _find(stem / "completed") or _find(stem)
         if best is None:
             raise InputError(
-                f"{place / 'completed.ply'}: no such result; give the same data and options "
+                f"{stem / 'completed.ply'}: no such result; give the same data and options "
                 "as when the cases were written"
             )
-        samples = [_find(place / f"sample_{number}") for number in range(attempt.samples)]
+        samples = [_find(stem / f"sample_{number}") for number in range(attempt.samples)]
         if any(samples) and not all(samples):
-            raise InputError(f"{place}: give samples 0 to {attempt.samples - 1}, or none")
+            raise InputError(f"{stem}: give samples 0 to {attempt.samples - 1}, or none")
         return [_read(path) for path in [best, *samples] if path]
 
 

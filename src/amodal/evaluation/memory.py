@@ -7,10 +7,10 @@ from concurrent.futures import ProcessPoolExecutor, wait
 
 import psutil
 
+from amodal.evaluation.accumulator import Figures
 from amodal.evaluation.contenders import Attempt, Method
-from amodal.evaluation.tally import Figures
 
-INTERVAL = 0.005  # seconds between looks
+INTERVAL = 0.005  # seconds between polls
 
 
 def measure(method: Method, attempt: Attempt) -> Figures:

@@ -1,4 +1,7 @@
-"""Measures of completions, on (n, 3) points."""
+"""Measures of completions, on (n, 3) points.
+
+CD, TMD, UHD and MMD are those of Zhang et al., "Probabilistic Implicit Scene Completion", 2022.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -22,18 +25,18 @@ class Cloud:
     def _tree(self) -> KDTree:
         return KDTree(self.points, balanced_tree=False)
 
-    def gaps(self, places: np.ndarray, reach: float = np.inf) -> np.ndarray:
-        """The distance from each place to the nearest point; infinite beyond `reach`."""
-        workers = -1 if len(places) > 10_000 else 1
-        return self._tree.query(places, distance_upper_bound=reach, workers=workers)[0]
+    def distances(self, queries: np.ndarray, radius: float = np.inf) -> np.ndarray:
+        """The distance from each query point to the nearest point; infinite beyond `radius`."""
+        workers = -1 if len(queries) > 10_000 else 1
+        return self._tree.query(queries, distance_upper_bound=radius, workers=workers)[0]
 
-    def reaches(self, places: np.ndarray, reach: float) -> np.ndarray:
-        return np.isfinite(self.gaps(places, reach))
+    def is_near(self, queries: np.ndarray, radius: float) -> np.ndarray:
+        return np.isfinite(self.distances(queries, radius))
 
 
 def chamfer(a: Cloud, b: Cloud) -> float:
-    """CD: the sum of both directions' mean squared distance, which the paper calls Chamfer-L1."""
-    return float(np.mean(a.gaps(b.points) ** 2) + np.mean(b.gaps(a.points) ** 2))
+    """Chamfer distance (CD), the paper's Chamfer-L1: both directions' mean squares, summed."""
+    return float(np.mean(a.distances(b.points) ** 2) + np.mean(b.distances(a.points) ** 2))
 
 
 def total_mutual_distance(samples: Sequence[Cloud]) -> float:
@@ -42,8 +45,8 @@ def total_mutual_distance(samples: Sequence[Cloud]) -> float:
 
 
 def hausdorff(scan: np.ndarray, samples: Sequence[Cloud]) -> float:
-    """UHD: how far the worst-kept scan point is from a sample, averaged over the samples."""
-    return float(np.mean([sample.gaps(scan).max() for sample in samples]))
+    """Unidirectional Hausdorff distance (UHD) from the scan to a sample, averaged over samples."""
+    return float(np.mean([sample.distances(scan).max() for sample in samples]))
 
 
 def minimal_matching_distance(truths: Sequence[Cloud], samples: Sequence[Cloud]) -> float:
@@ -52,7 +55,7 @@ def minimal_matching_distance(truths: Sequence[Cloud], samples: Sequence[Cloud])
 
 
 def f_score(right: np.ndarray, found: np.ndarray) -> float | None:
-    """From which added points are right and which hidden ones were found; None if none hid."""
+    """From masks of the right added points and the recovered hidden ones; None if none hid."""
     if not len(found):
         return None
     precision, recall = right.mean() if len(right) else 0.0, found.mean()
@@ -60,7 +63,7 @@ def f_score(right: np.ndarray, found: np.ndarray) -> float | None:
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float | None:
-    """ECE: the mean gap between confidence and the share right, over ten equal bins."""
+    """Expected calibration error (ECE): the gap between confidence and accuracy, in ten bins."""
     if not len(right):
         return None
     bins = np.minimum(confidence * BINS, BINS - 1).astype(int)
@@ -68,7 +71,7 @@ def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float | None
 
 
 def auroc(confidence: np.ndarray, right: np.ndarray) -> float | None:
-    """The chance that a right point is trusted more than a wrong one; ties count half."""
+    """The probability that a right point is trusted more than a wrong one; ties count half."""
     rights, wrongs = int(right.sum()), int((~right).sum())
     if not rights or not wrongs:
         return None

@@ -20,7 +20,7 @@ GRID_SIZES = (55, 77, 93, 124, 235)  # voxels along the rooms of the paper's tab
 
 
 @dataclass(frozen=True)
-class Condition:
+class ProtocolCondition:
     """One row of a table for each method."""
 
     value: float | str
@@ -33,11 +33,11 @@ class Condition:
 class Protocol:
     name: str
     varies: str
-    conditions: tuple[Condition, ...]
+    conditions: tuple[ProtocolCondition, ...]
     samples: int = 5
     objects: bool = False
 
-    def named_cases(self, condition: Condition) -> Iterator[tuple[str, Case]]:
+    def named_cases(self, condition: ProtocolCondition) -> Iterator[tuple[str, Case]]:
         """Names end in a check of the case, so results for other data or seeds are never scored."""
         for index, case in enumerate(condition.cases()):
             check = zlib.crc32(np.round(case.scan[:3], 2).astype("<f4").tobytes()) % 16**4
@@ -66,28 +66,28 @@ def protocol_of(name: str | None, source: Source, count: int, seed: int) -> Prot
             cases = partial(draw.rooms, 0.5)
             return Protocol(name, "points", _each((500, 1000, 5000, 10_000), cases))
         case "unambiguous":
-            partly = Condition("holes", partial(draw.rooms, 0.5))
-            wholly = Condition("whole", partial(draw.rooms, 1.0, 100_000))
+            partly = ProtocolCondition("holes", partial(draw.rooms, 0.5))
+            wholly = ProtocolCondition("whole", partial(draw.rooms, 1.0, 100_000))
             return Protocol(name, "scan", (partly, wholly))
         case "steps":
             cases = partial(draw.rooms, 0.5)
-            steps = (Condition(n, cases, {"steps": n}) for n in (1, 2, 3, 4, 6, 10, 20))
+            steps = (ProtocolCondition(n, cases, {"steps": n}) for n in (1, 2, 3, 4, 6, 10, 20))
             return Protocol(name, "steps", tuple(steps))
         case "objects":
             return Protocol(name, "class", _each(_classes(source), draw.objects), 10, objects=True)
         case "mode-steps":
             cases = partial(draw.objects, _classes(source)[0])
-            steps = (Condition(n, cases, {"mode_steps": n}) for n in (0, 1, 2, 3, 5, 10))
+            steps = (ProtocolCondition(n, cases, {"mode_steps": n}) for n in (0, 1, 2, 3, 5, 10))
             return Protocol(name, "mode-seeking steps", tuple(steps), 10, objects=True)
         case "memory":
             if not isinstance(source, Furniture):
                 raise InputError("--protocol memory builds its own rooms; give meshes or no data")
             return Protocol(name, "grid size", _each(GRID_SIZES, partial(draw.square, source)), 1)
-    return Protocol(name, "points/m²", (Condition(500, draw.real),))
+    return Protocol(name, "points/m²", (ProtocolCondition(500, draw.real),))
 
 
-def _each(values: tuple, cases: Callable[..., Iterator[Case]]) -> tuple[Condition, ...]:
-    return tuple(Condition(value, partial(cases, value)) for value in values)
+def _each(values: tuple, cases: Callable[..., Iterator[Case]]) -> tuple[ProtocolCondition, ...]:
+    return tuple(ProtocolCondition(value, partial(cases, value)) for value in values)
 
 
 def _classes(source: Source) -> tuple[str, ...]:

@@ -10,9 +10,9 @@ import trimesh
 from amodal._util.atomic_files import staged
 from amodal._util.workers import Progress
 from amodal.errors import InputError
+from amodal.evaluation.accumulator import Accumulator, Figures
 from amodal.evaluation.contenders import Attempt, Folder, Method
-from amodal.evaluation.protocols import Condition, Protocol
-from amodal.evaluation.tally import Figures, Tally
+from amodal.evaluation.protocols import Protocol, ProtocolCondition
 
 
 @dataclass(frozen=True)
@@ -31,45 +31,47 @@ def evaluate(
     seed: int = 0,
     progress: Progress = lambda stage, share: None,
 ) -> list[Row]:
-    """A row for each condition and contender."""
+    """A row for each condition and method."""
     has_chains = any(condition.chain for condition in protocol.conditions)
-    for contender in contenders:
-        if isinstance(contender, Method):
-            if contender.model({}) is None and has_chains:  # a bad file fails before the work
+    for method in contenders:
+        if isinstance(method, Method):
+            if method.model({}) is None and has_chains:  # a bad file fails before the work
                 raise InputError(f"--protocol {protocol.name} is for cgca models only")
         elif has_chains or protocol.name == "memory":
             raise InputError(f"--protocol {protocol.name} cannot score a folder of results")
     rows: list[Row] = []
     for condition in protocol.conditions:
-        for contender in contenders:
-            stage = f"{contender.name}, {protocol.varies} {condition.value}"
+        for method in contenders:
+            stage = f"{method.name}, {protocol.varies} {condition.value}"
             progress(stage, len(rows) / len(contenders) / len(protocol.conditions))
-            rows.append(_row(protocol, condition, contender, seed))
+            rows.append(_row(protocol, condition, method, seed))
     return rows
 
 
-def _row(protocol: Protocol, condition: Condition, contender: Method | Folder, seed: int) -> Row:
-    tally, failures = Tally(protocol.objects), {}
+def _row(
+    protocol: Protocol, condition: ProtocolCondition, method: Method | Folder, seed: int
+) -> Row:
+    scores, failures = Accumulator(protocol.objects), {}
     for name, case in protocol.named_cases(condition):
         side = 2 * case.unit if protocol.objects else None
         attempt = Attempt(name, case.scan, protocol.samples, seed, condition.chain, side)
-        if isinstance(contender, Folder):
-            tally.add(name, case, contender.complete(attempt), seed)
+        if isinstance(method, Folder):
+            scores.add(name, case, method.complete(attempt), seed)
             continue
         try:
             if protocol.name == "memory":
                 from amodal.evaluation.memory import measure
 
-                tally.cases[name] = measure(contender, attempt)
+                scores.cases[name] = measure(method, attempt)
             else:
                 started = time.perf_counter()
-                shapes = contender.complete(attempt)
+                shapes = method.complete(attempt)
                 seconds = time.perf_counter() - started
-                tally.add(name, case, shapes, seed)["seconds"] = seconds
+                scores.add(name, case, shapes, seed)["seconds"] = seconds
         except InputError as error:  # one scan too sparse for a method must not cost the run
             failures[name] = str(error)
-    figures = tally.summary() if tally.cases else {}
-    return Row(contender.name, condition.value, figures, tally.cases, failures)
+    figures = scores.summary() if scores.cases else {}
+    return Row(method.name, condition.value, figures, scores.cases, failures)
 
 
 def write_cases(protocol: Protocol, folder: Path) -> int:

@@ -20,7 +20,7 @@ from amodal.result.record import Record, Run
 from amodal.result.result import Result
 from amodal.result.support import Support
 from amodal.scan import Levelled, Scan, Source, level
-from amodal.scan.options import parse_boxes, parse_region, within, within_any
+from amodal.scan.options import in_any_box, in_box, parse_boxes, parse_region
 
 if TYPE_CHECKING:
     from amodal.cgca import Model
@@ -115,7 +115,7 @@ class Job:
         return parse_boxes(self.settings.keep_out)
 
     def _kept_out(self, points: np.ndarray) -> np.ndarray:
-        return within_any(self.scan.frame.to_scan(points), self._boxes)
+        return in_any_box(self.scan.frame.to_scan(points), self._boxes)
 
     def _trimmed(self, estimate: Estimate) -> tuple[Estimate, tuple[Mesh, ...]]:
         """With its meshes as asked for; and as they were, if that differs, for queries."""
@@ -140,7 +140,7 @@ class Job:
     def _in_region(self, mesh: Mesh, cell: float) -> Mesh:
         _require_faces(mesh, f"{self.method} found no surface; is the scan too sparse?")
         if (box := parse_region(self.settings.region)) is not None:
-            mesh = keep_vertices(mesh, within(self.scan.frame.to_scan(mesh.vertices), box))
+            mesh = keep_vertices(mesh, in_box(self.scan.frame.to_scan(mesh.vertices), box))
             _require_faces(mesh, "no surface lies within the region; make it larger")
         if len(self._boxes):  # what was measured there stays, whatever the user believed
             observed = Support(self.scan.points, None, cell).of(mesh.vertices)[0]

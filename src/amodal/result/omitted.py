@@ -10,7 +10,7 @@ import numpy as np
 from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.voxel_grid import group_cells
 from amodal.scan import Levelled, Scan
-from amodal.scan.options import within
+from amodal.scan.options import in_box
 from amodal.scan.preprocess.ray_votes import outvoted
 
 # All in metres.
@@ -32,8 +32,8 @@ class Omitted:
         with np.errstate(over="ignore", invalid="ignore"):
             points = used.frame.to_level(read.points)
         box, reach = sight_box(used), slack(tolerance)
-        in_sight = within(points, box)
-        wanted = in_sight if is_part else within(points, FARTHEST * np.array([[-1], [1]]))
+        in_sight = in_box(points, box)
+        wanted = in_sight if is_part else in_box(points, FARTHEST * np.array([[-1], [1]]))
         dismissed = np.zeros(len(used.points), bool)
         # The points vote as they were read, since thinning keeps one viewpoint in each cube.
         if read.sensors is not None and read.sensors.ndim == 2 and read.faces is None:

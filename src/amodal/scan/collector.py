@@ -7,14 +7,14 @@ import numpy as np
 
 from amodal.errors import InputError
 from amodal.scan import limits
-from amodal.scan.options import within
+from amodal.scan.options import in_box
 from amodal.scan.scan import GREY, Scan, Source, select, stack
 
 Chunk = tuple[np.ndarray, np.ndarray | None, np.ndarray | None, np.ndarray | None]
 
 
 class Collector:
-    """Keeps finite points. Once too many are held, it keeps only the region's, and thins them."""
+    """Keeps finite points. Once too many are held, it crops them to the region and downsamples."""
 
     def __init__(self, region: np.ndarray | None = None) -> None:
         self.removed: Counter[str] = Counter()  # artefacts that a reader left out, by kind
@@ -62,7 +62,7 @@ class Collector:
         note = f"Of {self._taken:,} points, {self._held:,}{where} were kept while reading"
         if not self._cell:
             return note + "."
-        return f"{note}: one for each cube of {self._cell:.3g} units. A small --region keeps more."
+        return f"{note}: one for each voxel of {self._cell:.3g} units. A small --region keeps more."
 
     def _join(self) -> Chunk:
         if len(self._chunks) > 1:
@@ -82,7 +82,7 @@ class Collector:
     def _shrink(self) -> None:
         chunk, room = self._join(), limits.HELD_POINTS * 2 // 3
         if self._region is not None:
-            chunk = _rows(chunk, np.flatnonzero(within(chunk[0], self._region)))
+            chunk = _rows(chunk, np.flatnonzero(in_box(chunk[0], self._region)))
         if self._cell or len(chunk[0]) > room:
             chunk = _rows(chunk, self._one_a_cell(chunk[0], room))
         self._chunks, self._held = [chunk], len(chunk[0])

@@ -55,15 +55,15 @@ class Findings:
     units: str  # "m", "mm" and so on, or a length such as "0.25 m"
     units_from: Literal["option", "file", "assumed"]
     up: tuple[float, ...]  # in the scan's frame
-    up_from: Literal["option", "floor", "walls", "convention"]
-    floor: float | None  # its levelled height, if one is in view
+    up_from: Literal["option", "floor", "walls", "ground", "crs", "convention"]
+    floor: float | None  # its levelled height, if one is in view; of open ground, the lowest
     extent: tuple[float, ...]  # along the levelled axes
     spacing: float  # the side of the square of surface that one point stands for
     points_read: int
     points_used: int
     non_finite: int
     duplicates: int
-    strays: int
+    strays: int  # outliers
     frames: int
     skipped_frames: int
     notes: tuple[str, ...]

@@ -5,7 +5,7 @@ import math
 from amodal.errors import InputError
 
 MAX_POINTS = 2_000_000_000  # in a file that is read in chunks
-HELD_POINTS = 6_000_000  # a larger cloud is thinned as it is read
+HELD_POINTS = 6_000_000  # a larger cloud is downsampled as it is read
 USED_POINTS = 4_000_000  # after levelling
 CHUNK_POINTS = 1_000_000
 MAX_BYTES = 4 * 2**30  # of anything that has to be unpacked or held whole

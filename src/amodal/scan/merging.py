@@ -1,5 +1,7 @@
 """Join scans of one place."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import combinations
@@ -8,8 +10,11 @@ import numpy as np
 
 from amodal.errors import InputError
 from amodal.scan.collector import Collector
+from amodal.scan.crs import crs_conflict
 from amodal.scan.sampling import sample_faces
 from amodal.scan.scan import GREY, Scan, Source, stack
+
+REMOVAL_NOTE = re.compile(r"(\d[\d,]*) (.* were (?:removed|left out)\.)")
 
 
 def merge(scans: Iterable[Scan]) -> Scan:
@@ -50,13 +55,20 @@ def _join_meshes(meshes: list[Scan], source: Source) -> Scan:
 def _check_one_crs(sources: list[Source]) -> None:
     distinct = {source.crs: source for source in sources if source.crs}
     for one, other in combinations(distinct.values(), 2):
-        from amodal.scan.same_crs import crs_conflict
-
         if names := crs_conflict(one.crs, other.crs):
             raise InputError(
                 f"scans in different coordinate systems do not share a frame: {one.name} is in "
                 f"{names[0]}, and {other.name} in {names[1]}; reproject them to one first"
             )
+
+
+def _joint_notes(notes: Iterable[str]) -> tuple[str, ...]:
+    """Each note once, and one total for each kind of artefact that was removed."""
+    totals = Counter[str]()
+    for note in notes:
+        count, text = found.groups() if (found := REMOVAL_NOTE.fullmatch(note)) else ("0", note)
+        totals[text] += int(count.replace(",", ""))
+    return tuple(f"{total:,} {text}" if total else text for text, total in totals.items())
 
 
 def _joint_source(sources: list[Source]) -> Source:
@@ -75,6 +87,6 @@ def _joint_source(sources: list[Source]) -> Source:
         non_finite=sum(source.non_finite for source in sources),
         frames=sum(source.frames for source in sources),
         skipped_frames=sum(source.skipped_frames for source in sources),
-        notes=tuple(dict.fromkeys(note for source in sources for note in source.notes)),
+        notes=_joint_notes(note for source in sources for note in source.notes),
         paths=tuple(path for source in sources for path in source.paths),
     )

@@ -97,9 +97,9 @@ def parse_boxes(boxes: Sequence[Region] | Region | None) -> np.ndarray:
     return np.sort(np.reshape(corners, (-1, 2, 3)), axis=1)
 
 
-def within_any(points: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    return np.any([within(points, box) for box in boxes] or [np.zeros(len(points), bool)], axis=0)
+def in_any_box(points: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    return np.any([in_box(points, box) for box in boxes] or [np.zeros(len(points), bool)], axis=0)
 
 
-def within(points: np.ndarray, box: np.ndarray) -> np.ndarray:
+def in_box(points: np.ndarray, box: np.ndarray) -> np.ndarray:
     return np.all((points >= box[0]) & (points <= box[1]), axis=1)

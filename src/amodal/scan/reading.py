@@ -39,11 +39,8 @@ READERS = {
     suffix: [name for name, suffixes in FORMATS.items() if suffix in suffixes.split()]
     for suffix in " ".join(FORMATS.values()).split()
 }
-HEADERLESS = (
-    "clouds.splat",
-    "clouds.kitti",
-    "clouds.colmap",
-)  # These may begin with a short signature by chance.
+# These have no header, so they may begin with a short signature by chance.
+HEADERLESS = ("clouds.splat", "clouds.kitti", "clouds.colmap")
 # How files begin, to tell their owner what they really are: the name, and the reader for it.
 SIGNATURES = {
     (b"ply\n", b"ply\r"): ("a PLY file; rename it to .ply", "meshes.ply"),
@@ -76,7 +73,7 @@ def read(
     intrinsics, depth_scale: for depth images, as in `Scan.from_depth`.
     sensor: the position that the scan was taken from, in its own frame and units.
     region: two corners of a box. A cloud too large to hold whole keeps only the points inside
-        it, which then need less thinning. For any other scan, `level` makes the cut.
+        it, which then need less downsampling. For any other scan, `level` makes the cut.
     """
     path, collector = Path(path), Collector(parse_region(region))
     position = None if sensor is None else parse_numbers(sensor, 3, "sensor must be X,Y,Z")
@@ -137,9 +134,8 @@ def as_scan(anything: Any) -> Scan:
 def _without_bridges(scan: Scan) -> Scan:
     if scan.faces is None:
         return scan
-    from amodal.scan.formats.meshes.bridges import (
-        remove_bridges,  # it needs numba, which is slow to import
-    )
+    # It needs numba, which is slow to import.
+    from amodal.scan.formats.meshes.bridges import remove_bridges
 
     return remove_bridges(scan)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from amodal.errors import InputError
 from amodal.scan import limits
-from amodal.scan.options import within
+from amodal.scan.options import in_box
 from amodal.scan.scan import Scan, select
 
 FEWEST = 60_000
@@ -29,7 +29,7 @@ def sample_faces(
     faces, corners = mesh.faces, mesh.points[mesh.faces]
     if box is not None:
         nearest = np.clip(box.mean(axis=0), corners.min(axis=1), corners.max(axis=1))
-        faces, corners = (part[within(nearest, box)] for part in (faces, corners))
+        faces, corners = (part[in_box(nearest, box)] for part in (faces, corners))
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     areas = np.cumsum(np.linalg.norm(normals, axis=1) / 2)
     if not len(areas) or not 0 < areas[-1] < np.inf:

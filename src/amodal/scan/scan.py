@@ -101,10 +101,11 @@ class Scan:
         """The points of a depth image, in metres, with the camera as their sensor.
 
         depth: (h, w) distances along the optical axis; zero and non-finite mean no reading.
-        intrinsics: a 3×3 matrix, (fx, fy, cx, cy), a mapping with those keys, or a file.
+        intrinsics: a 3×3 matrix, (fx, fy, cx, cy), a mapping with those keys, or a file. If they
+            are for another size of image, give it too: (fx, fy, cx, cy, width, height).
         pose: 4×4, camera (x right, y down, z forward) to world.
         depth_scale: depth units per metre; by default 1000 for integers and 1 for floats.
-        colors: (h, w, 3), registered with the depth.
+        colors: an RGB image of the same view, of any size in the depth image's proportions.
         """
         from amodal.scan.depth.camera import from_depth
 

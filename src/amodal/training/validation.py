@@ -11,10 +11,10 @@ from amodal.cgca.inference import meshing
 from amodal.cgca.model import Model
 from amodal.cgca.networks.voxels import Voxels
 from amodal.errors import InputError
+from amodal.evaluation.accumulator import Accumulator
 from amodal.evaluation.cases import Case
 from amodal.evaluation.metrics import Cloud, chamfer
 from amodal.evaluation.shapes import Shape, some
-from amodal.evaluation.tally import Tally
 from amodal.pipeline.complete import complete
 from amodal.result.rendering import Camera, render, render_points
 from amodal.result.surface import GUESS_COLOR
@@ -43,11 +43,11 @@ def validate(model: Model, scenes: Sequence[Scene], step: int, autoencoder: bool
     if done and autoencoder:
         figures["surface CD"] = float(np.mean([_surface_distance(*pair) for pair in done]))
     elif done:
-        tally = Tally(objects=False)
+        scores = Accumulator(objects=False)
         for index, (scene, shape) in enumerate(done):
             case = Case(scene.scan, scene.points, _POINTS, voxel=model.settings.voxel)
-            tally.add(str(index), case, [shape], seed=0)
-        found = tally.summary()
+            scores.add(str(index), case, [shape], seed=0)
+        found = scores.summary()
         named = {"CD": found["cd"], "hidden F": found["hidden_f"]}
         figures |= {name: value for name, value in named.items() if value is not None}
     picture = Image.new("RGB", (min(len(scenes), _MOST_SHOWN) * _PANEL, 3 * _PANEL), "white")

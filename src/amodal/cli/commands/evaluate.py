@@ -60,7 +60,7 @@ def evaluate(
     from amodal.scenes import open_data
 
     Settings(seed=seed)  # it checks the range
-    contenders = [] if write_cases else _contenders(model or [], gpis, results or [], device)
+    methods = [] if write_cases else _methods(model or [], gpis, results or [], device)
     if protocol == "memory":
         report.require_extra("measuring memory", "psutil")
     with showing_progress() as progress:
@@ -85,7 +85,7 @@ def evaluate(
             return
         if output:
             report.check_output(output, chosen.name, overwrite)
-        rows = run.evaluate(chosen, contenders, seed, progress)
+        rows = run.evaluate(chosen, methods, seed, progress)
     for row in rows:
         for case, cause in row.failures.items():
             note(f"{row.method} refused {case}: {cause}")
@@ -100,7 +100,7 @@ def evaluate(
         note(f"Wrote {output / chosen.name}.json, .md and .png.")
 
 
-def _contenders(
+def _methods(
     models: list[Path], gpis: bool, results: list[Path], device: str
 ) -> "list[Method | Folder]":
     from amodal.cli.names import folder_names

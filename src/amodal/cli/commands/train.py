@@ -34,7 +34,7 @@ def train(
     ] = None,
     minutes: Annotated[float | None, option(f"Time to train [{DEFAULT_MINUTES:g}].", "N")] = None,
     steps: Annotated[
-        int | None, option("Updates, in place of a time. 0 only calibrates.", "N")
+        int | None, option("Updates, in chosen_device of a time. 0 only calibrates.", "N")
     ] = None,
     start: Annotated[
         str | None,
@@ -78,21 +78,23 @@ def train(
 
     asked = Budget(steps, minutes) if steps is not None or minutes else None
 
-    def prepare(place: str) -> Run:
+    def prepare(chosen_device: str) -> Run:
         if resume:
-            return Run.resumed(data, output, asked, place)
+            return Run.resumed(data, output, asked, chosen_device)
         budget = asked or Budget(minutes=DEFAULT_MINUTES)
         settings = read_config(*config or ["laptop"], changes={"data": given})
-        return Run.new(data, output, budget, settings, start, seed, place, overwrite, autoencoder)
+        return Run.new(
+            data, output, budget, settings, start, seed, chosen_device, overwrite, autoencoder
+        )
 
-    with processes.joined(device) as place:
+    with processes.joined(device) as chosen_device:
         if not processes.leads():
-            prepare(place).train(lambda report: None)
+            prepare(chosen_device).train(lambda report: None)
             return
         log = _log_to(logs)
         with showing_progress() as progress:
             progress("Preparing the data", 0)
-            run = prepare(place)
+            run = prepare(chosen_device)
             if not resume:
                 note(
                     "fine-tuning a trained model" if run.trained else "starting from random weights"

@@ -12,7 +12,7 @@ from amodal.result.queries import enclosure
 from amodal.result.queries.measurements import Measurements
 from amodal.result.queries.near_surface import Sheets
 from amodal.result.record import Record
-from amodal.scan.options import parse_boxes, parse_region, within, within_any
+from amodal.scan.options import in_any_box, in_box, parse_boxes, parse_region
 
 LIKELY = 0.5
 SHUT_IN = 0.55  # the least chance that a place which surface shuts in is within a solid
@@ -92,13 +92,13 @@ class Space:
 
     def _kept_out(self, places: np.ndarray) -> np.ndarray:
         boxes = parse_boxes(self._record.run.keep_out)
-        return within_any(self._record.scan.frame.to_scan(places), boxes)
+        return in_any_box(self._record.scan.frame.to_scan(places), boxes)
 
     def _among(self, nodes: np.ndarray, places: np.ndarray) -> np.ndarray:
         found = self._volume.at(nodes, places)
         if (box := parse_region(self._record.run.region)) is not None:
             # The method never saw the points beyond it, and takes that space to be empty.
-            found &= within(self._record.scan.frame.to_scan(places), box)
+            found &= in_box(self._record.scan.frame.to_scan(places), box)
         return found
 
     @staticmethod

@@ -7,40 +7,40 @@ here, fit the networks again with benchmarks/fit_layout.py.
 import numpy as np
 
 from amodal.scan.alignment.floor import LAYER, ROOM_AREA
-from amodal.scan.alignment.patches import Patches, layer_totals, parallel, quantiles, square
+from amodal.scan.alignment.surfels import Surfels, layer_totals, parallel, perpendicular, quantiles
 
 RELATIVE_BINS = np.array([0.04, 0.15, 0.35, 0.65, 0.85, 0.96])  # of the scan's height
 METRIC_BINS = np.array([0.12, 0.33, 0.6, 0.85, 1.15, 1.6, 2.15])  # above its bottom
 COLUMNS = 10  # along each side of the plan view
 
 
-def furniture_areas(patches: Patches, main_normals: list[np.ndarray]) -> np.ndarray:
-    """Each patch's area, or zero if it lies in a plane that is large or bounds the scan."""
-    areas = patches.areas.copy()
+def furniture_areas(surfels: Surfels, main_normals: list[np.ndarray]) -> np.ndarray:
+    """Each surfel's area, or zero if it lies in a plane that is large or bounds the scan."""
+    areas = surfels.areas.copy()
     for normal in main_normals:
-        offsets = patches.centres @ normal
-        flat = patches.flat_areas * parallel(patches.normals @ normal, 10)
-        low, high = quantiles(offsets, patches.areas, (0.02, 0.98))
+        offsets = surfels.centres @ normal
+        flat = surfels.flat_areas * parallel(surfels.normals @ normal, 10)
+        low, high = quantiles(offsets, surfels.areas, (0.02, 0.98))
         outermost = (offsets < low + LAYER) | (offsets > high - LAYER)
         areas[layer_totals(offsets, flat, LAYER) > np.where(outermost, 0.4, 2) * ROOM_AREA] = 0
     return areas
 
 
 def layout_features(
-    patches: Patches, furniture: np.ndarray, sensors: np.ndarray, up: np.ndarray
+    surfels: Surfels, furniture: np.ndarray, sensors: np.ndarray, up: np.ndarray
 ) -> np.ndarray:
-    total = patches.areas.sum()
-    shares, things = patches.areas / total, furniture / total
-    cosines, heights = patches.normals @ up, patches.centres @ up
+    total = surfels.areas.sum()
+    shares, things = surfels.areas / total, furniture / total
+    cosines, heights = surfels.normals @ up, surfels.centres @ up
     bottom, top = quantiles(heights, shares, (0.004, 0.996))
     tall = max(top - bottom, 0.01 * np.sqrt(total))
     above = heights - bottom
-    plan, sides = _plan_view(patches.centres, shares, up)
+    plan, sides = _plan_view(surfels.centres, shares, up)
 
-    flat = shares * patches.flatness
-    level, upright = flat * parallel(cosines, 8), flat * square(cosines, 8)
+    flat = shares * surfels.flatness
+    level, upright = flat * parallel(cosines, 8), flat * perpendicular(cosines, 8)
     slanted, rough = flat - level - upright, shares - flat
-    tops, dense = things * parallel(cosines, 20), patches.counts / patches.counts.sum()
+    tops, dense = things * parallel(cosines, 20), surfels.counts / surfels.counts.sum()
     by_share = np.searchsorted(RELATIVE_BINS, above / tall)
     by_metres = np.searchsorted(METRIC_BINS, above)
     by_storey = np.searchsorted(METRIC_BINS, _above_storey(above, level * total))

@@ -22,9 +22,9 @@ ATTRIBUTES = (*MATRICES, *PROJECTIONS, "fx", "fy", "ppx", "ppy", "width", "heigh
 COARSEST_REALSENSE_UNIT, COARSEST_BOP_UNIT = 0.01, 10.0  # metres, and millimetres
 
 
-def find_intrinsics(given: Any, *places: Path, image: str = "") -> Intrinsics:
+def find_intrinsics(given: Any, *paths: Path, image: str = "") -> Intrinsics:
     """Those given, or else those of the first file that exists."""
-    given = next((path for path in places if path.is_file()), None) if given is None else given
+    given = next((path for path in paths if path.is_file()), None) if given is None else given
     if given is None:
         raise InputError(
             "depth images need their camera: give --intrinsics FX,FY,CX,CY or a file, "

@@ -52,7 +52,7 @@ class DepthFrame:
         return replace(self, depth=depth, flying=int(flying.sum()), unsure=unsure)
 
     def coloured(self, image: np.ndarray, lens: Intrinsics | None = None) -> "DepthFrame":
-        """From a picture of any size, taken from the same place; by default with the same view."""
+        """From an image of any size with the same viewpoint, and by default the same view."""
         size, lens = size_of(image), lens or self.intrinsics
         lens = lens.resized(lens.size or (size if lens.suits(size) else lens.likely_size()), size)
         rows, columns = lens.project(self.intrinsics.unproject(np.ones(self.depth.shape)))

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
@@ -23,8 +24,8 @@ def read_depth(path: Path) -> np.ndarray:
         return np.asarray(image)
 
 
-def read_color(path: Path) -> np.ndarray:
-    with _opened(path) as image:
+def read_color(file: Path | BinaryIO) -> np.ndarray:
+    with _opened(file) as image:
         return np.asarray(image.convert("RGB"))
 
 
@@ -34,10 +35,10 @@ def read_confidence(path: Path) -> np.ndarray:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(file: Path | BinaryIO) -> Iterator[Image.Image]:
     with library_errors("PNG, JPEG or TIFF"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Pillow's remarks on size and metadata
-        with Image.open(path, formats=("PNG", "JPEG", "TIFF")) as image:
+        with Image.open(file, formats=("PNG", "JPEG", "TIFF")) as image:
             if image.width * image.height > limits.MAX_PIXELS:
                 raise InputError(
                     f"the image is {image.width} × {image.height}; "

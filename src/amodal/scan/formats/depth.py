@@ -18,10 +18,10 @@ MOST_FRAMES = 300  # neighbouring frames of a longer recording add little
 
 def read_image(path: Path, intrinsics: Any, depth_scale: float | None) -> Scan:
     depth = arrays.load_npy(path) if path.suffix.lower() == ".npy" else images.read_depth(path)
-    places = [path.with_suffix(".json"), path.parent / "intrinsics.json"]
+    beside = [path.with_suffix(".json"), path.parent / "intrinsics.json"]
     if (folder := path.absolute().parent).name == "depth":
-        places.append(folder.parent / "scene_camera.json")  # BOP
-    lens = find_intrinsics(intrinsics, *places, image=path.stem)
+        beside.append(folder.parent / "scene_camera.json")  # BOP
+    lens = find_intrinsics(intrinsics, *beside, image=path.stem)
     return Scan.from_depth(depth, lens, depth_scale=depth_scale)
 
 

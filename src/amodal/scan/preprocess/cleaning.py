@@ -7,8 +7,8 @@ import numpy as np
 from amodal.errors import InputError
 from amodal.geometry.voxel_grid import group_equal
 from amodal.scan import limits
-from amodal.scan.alignment.patches import Patches, find_patches
-from amodal.scan.options import within
+from amodal.scan.alignment.surfels import Surfels, find_surfels
+from amodal.scan.options import in_box
 from amodal.scan.preprocess.outliers import find_strays
 from amodal.scan.preprocess.passes import centroid, transform
 from amodal.scan.sampling import sample_faces
@@ -18,16 +18,16 @@ from amodal.scan.scan import Scan
 @dataclass(frozen=True)
 class Cleaned:
     cloud: Scan  # the scan, or its mesh's samples
-    rows: np.ndarray  # the cloud's distinct points that lie in the region and are no strays
+    rows: np.ndarray  # the cloud's distinct points that lie in the region and are no outliers
     origin: np.ndarray  # their mean
     scale: float
     points: np.ndarray  # those points in metres from the origin, along the scan's own axes
-    patches: Patches
+    surfels: Surfels
     duplicates: int
-    strays: int
+    outliers: int
 
-    def centred(self, places: np.ndarray) -> np.ndarray:
-        return (places - self.origin) * self.scale
+    def centred(self, positions: np.ndarray) -> np.ndarray:
+        return (positions - self.origin) * self.scale
 
 
 def clean(
@@ -38,22 +38,22 @@ def clean(
     rows = group_equal(cloud.points).firsts
     duplicates = len(cloud.points) - len(rows)
     if box is not None:
-        rows = rows[within(cloud.points[rows], box)]
+        rows = rows[in_box(cloud.points[rows], box)]
     if len(rows) < limits.MIN_POINTS:
         where = "" if box is None else f" in the region (the scan spans {_span(scan.points)})"
         raise InputError(
             f"it has {len(rows)} distinct points{where}; {limits.MIN_POINTS} are needed"
         )
     points = cloud.points if len(rows) == len(cloud.points) else cloud.points.take(rows, 0)
-    strays = find_strays(points)
-    if strays.any():
-        rows, points = rows[~strays], points.compress(~strays, 0)
+    outliers = find_strays(points)
+    if outliers.any():
+        rows, points = rows[~outliers], points.compress(~outliers, 0)
     origin = centroid(points)
     centred = transform(points, origin, scale * np.eye(3))
     if not 1e-12 < centred.max() < 1e12:
         raise InputError(f"it spans {_span(points)}, which no unit of length explains")
-    patches = find_patches(centred)
-    return Cleaned(cloud, rows, origin, scale, centred, patches, duplicates, int(strays.sum()))
+    surfels = find_surfels(centred)
+    return Cleaned(cloud, rows, origin, scale, centred, surfels, duplicates, int(outliers.sum()))
 
 
 def _span(points: np.ndarray) -> str:

@@ -1,4 +1,4 @@
-"""Thin very dense scans to a spacing that suits their size."""
+"""Voxel downsampling of very dense scans, to a spacing that suits their size."""
 
 from dataclasses import replace
 
@@ -9,11 +9,11 @@ from amodal.scan import limits
 from amodal.scan.frame import Levelled
 from amodal.scan.scan import select
 
-ENOUGH = 150_000  # a scan with no more distinct points than this is never thinned
+ENOUGH = 150_000  # a scan with no more distinct points than this is never downsampled
 
 
-def thin(scan: Levelled) -> Levelled:
-    """Replace the points of each small cube by their mean, which lies on their surface."""
+def voxel_downsample(scan: Levelled) -> Levelled:
+    """Replace the points of each voxel by their mean, which lies on their surface."""
     found, count = scan.findings, len(scan.points)
     if count <= ENOUGH:
         return scan
@@ -24,7 +24,7 @@ def thin(scan: Levelled) -> Levelled:
     colors = scan.colors
     if colors is not None:
         colors = group_means(colors, labels, len(firsts)).round().astype(np.uint8)
-    note = f"{count:,} points were thinned to one for each cube of {1000 * size:.3g} mm."
+    note = f"{count:,} points were downsampled to one for each voxel of {1000 * size:.3g} mm."
     findings = replace(
         found,
         points_used=len(firsts),

@@ -3,13 +3,13 @@
 import numpy as np
 
 from amodal.geometry.points import dot
-from amodal.scan.alignment.patches import Patches
+from amodal.scan.alignment.surfels import Surfels
 
-MIXED = 0.5  # the agreement in sign within flat patches under which normals point both ways
+MIXED = 0.5  # the agreement in sign within flat surfels under which normals point both ways
 
 
 def check_normals(
-    normals: np.ndarray, patches: Patches, views: np.ndarray | None
+    normals: np.ndarray, surfels: Surfels, views: np.ndarray | None
 ) -> tuple[np.ndarray | None, tuple[str, ...]]:
     """The normals to use, and notes on them. `views` lead from each point to its sensor."""
     notes = []
@@ -22,14 +22,14 @@ def check_normals(
         if away := int((facing < 0).sum()):
             normals = np.where(facing[:, None] < 0, -normals, normals)
             notes.append(f"{away:,} normals faced away from the sensor and were turned round.")
-    if _agreement(np.nan_to_num(normals), patches) < MIXED:
+    if _agreement(np.nan_to_num(normals), surfels) < MIXED:
         return None, ("The normals point both in and out, so they are not used.",)
     return normals, tuple(notes)
 
 
-def _agreement(normals: np.ndarray, patches: Patches) -> float:
-    """1 if the normals in each flat patch are on one side of it, and near 0 if they are mixed."""
-    along = dot(normals, patches.normals[patches.labels])
-    signed, unsigned = (np.bincount(patches.labels, part) for part in (along, np.abs(along)))
-    total = patches.flatness @ unsigned
-    return float(patches.flatness @ np.abs(signed) / total) if total else 1.0
+def _agreement(normals: np.ndarray, surfels: Surfels) -> float:
+    """1 if the normals in each flat surfel are on one side of it, and near 0 if they are mixed."""
+    along = dot(normals, surfels.normals[surfels.labels])
+    signed, unsigned = (np.bincount(surfels.labels, part) for part in (along, np.abs(along)))
+    total = surfels.flatness @ unsigned
+    return float(surfels.flatness @ np.abs(signed) / total) if total else 1.0

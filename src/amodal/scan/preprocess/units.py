@@ -6,7 +6,7 @@ import numpy as np
 
 from amodal.errors import InputError
 from amodal.scan import limits
-from amodal.scan.alignment.patches import Patches, quantiles
+from amodal.scan.alignment.surfels import Surfels, quantiles
 from amodal.scan.crs import Crs
 from amodal.scan.options import METRES, Units, parse_units
 from amodal.scan.scan import Source
@@ -46,7 +46,7 @@ def choose_unit(option: Units, source: Source, crs: Crs) -> Unit:
 
 
 def check_size(
-    extent: np.ndarray, spacing: float, unit: Unit, patches: Patches, up: np.ndarray, is_mesh: bool
+    extent: np.ndarray, spacing: float, unit: Unit, surfels: Surfels, up: np.ndarray, is_mesh: bool
 ) -> None:
     """Refuse an extent and a spacing, in metres, that the unit cannot be right for."""
     longest, size = extent.max(), " × ".join(f"{side:.4g}" for side in extent)
@@ -61,7 +61,7 @@ def check_size(
         raise InputError(f"it measures only {size} if its units are metres; give --units")
     elif is_mesh and longest <= BUILDING:  # its faces may be of any size
         return
-    elif _is_too_sparse(longest, spacing) and not _is_map(patches, up, extent, spacing):
+    elif _is_too_sparse(longest, spacing) and not _is_map(surfels, up, extent, spacing):
         likely = "cm or --units mm" if BUILDING < longest <= 1500 else "mm"
         raise InputError(
             f"it measures {size} with points {spacing:.2g} apart, which is implausible in metres; "
@@ -73,24 +73,24 @@ def _is_too_sparse(longest: float, spacing: float) -> bool:
     return all(longest > length or spacing > widest for length, widest in WIDEST_SPACING.items())
 
 
-def _is_map(patches: Patches, up: np.ndarray, extent: np.ndarray, spacing: float) -> bool:
+def _is_map(surfels: Surfels, up: np.ndarray, extent: np.ndarray, spacing: float) -> bool:
     """Whether it is wide, low and stands on ground. A table's or a bed's sides hang down."""
     longest = extent[:2].max()
     if longest > LONGEST_MAP or spacing > max(1, longest / 150):
         return False
     if extent[2] < min(HIGHEST_INDOOR_MAP, longest / 4):
         return True
-    ground = patches.areas * (np.abs(patches.normals @ up) > np.cos(np.radians(40)))
-    if ground.sum() < 0.1 * patches.areas.sum():
+    ground = surfels.areas * (np.abs(surfels.normals @ up) > np.cos(np.radians(40)))
+    if ground.sum() < 0.1 * surfels.areas.sum():
         return False
-    heights = patches.centres @ up
-    plan = np.column_stack([patches.centres - np.outer(heights, up), np.ones(len(heights))])
+    heights = surfels.centres @ up
+    plan = np.column_stack([surfels.centres - np.outer(heights, up), np.ones(len(heights))])
     weights = ground
     for _ in range(3):  # a plane through the ground, which may slope, and not through the roofs
         slope = np.linalg.lstsq(plan.T * weights @ plan, weights * heights @ plan, 1e-9)[0]
         above = heights - plan @ slope
         weights = ground * np.where(above > 2, 0.2, 1)
-    bottom, top = quantiles(above, patches.areas, (0.05, 0.98))
+    bottom, top = quantiles(above, surfels.areas, (0.05, 0.98))
     highest = np.interp(longest, list(HIGHEST_BY_LENGTH), list(HIGHEST_BY_LENGTH.values()))
     return bool(top < highest and -bottom < max(top, 0.05 * longest))
 

@@ -14,7 +14,7 @@ from amodal.scan.depth.intrinsics import Intrinsics
 from amodal.scan.recordings.poses import CONVENTIONS, Convention
 from amodal.scan.recordings.recording import Recording
 
-PLACES = 8  # along the recording; three frames are compared from each
+TRIPLETS = 8  # of frames that are compared, spread along the recording
 WIDTH, PROBES = 160, 500  # pixels across, and points, of each frame compared
 TOLERANCE = 0.06  # of the depth
 CONFLICT_COST = 3  # in agreeing points
@@ -94,10 +94,12 @@ def _check_scale(frames: list[DepthFrame], votes: Votes, held: int, scale: float
 
 def _sample(count: int) -> np.ndarray:
     """Frames from all over, each with a near and a less near neighbour that may overlap it."""
-    if count <= 3 * PLACES:
+    if count <= 3 * TRIPLETS:
         return np.arange(count)
     offsets = np.array([0, 1 + count // 200, 2 + count // 30])
-    return np.unique(np.linspace(0, count - 1 - offsets[-1], PLACES).astype(int)[:, None] + offsets)
+    return np.unique(
+        np.linspace(0, count - 1 - offsets[-1], TRIPLETS).astype(int)[:, None] + offsets
+    )
 
 
 def _shrunk(frame: DepthFrame) -> DepthFrame:
@@ -117,7 +119,7 @@ def _votes(frames: list[DepthFrame], stretch: float = 1.0) -> Votes:
         moves = np.linalg.inv(poses[:, at, None]) @ poses
         points = probes @ moves[..., :3, :3].mT + moves[..., None, :3, 3]
         agreeing, conflicting = (found.sum(axis=-1) for found in _compare(points, frame))
-        # A frame with itself, or with one from the same place, agrees in every convention.
+        # A frame with itself, or with one from the same viewpoint, agrees in every convention.
         telling = agreeing.min(axis=0) < 0.9 * np.isfinite(probes[..., 0]).sum(axis=1)
         votes += agreeing[:, telling].sum(axis=1), conflicting[:, telling].sum(axis=1)
     return Votes(*votes / (len(frames) * PROBES))

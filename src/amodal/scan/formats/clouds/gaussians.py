@@ -1,4 +1,7 @@
-"""Gaussian splats as points: the centres of those that can be seen, in their base colours."""
+"""Gaussian splats as points: the centres of those that can be seen, in their base colours.
+
+See Kerbl et al., "3D Gaussian Splatting for Real-Time Radiance Field Rendering", 2023.
+"""
 
 import numpy as np
 from scipy.special import expit

@@ -13,7 +13,7 @@ from amodal.errors import InputError
 from amodal.scan import limits
 from amodal.scan.collector import Collector
 from amodal.scan.crs import WKT_RECORD as WKT_RECORD
-from amodal.scan.crs import parse_crs
+from amodal.scan.crs import parse_crs, without_empty_wkt
 from amodal.scan.formats.guard import library_errors
 from amodal.scan.scan import Z_UP, Scan, Source
 
@@ -37,9 +37,12 @@ def read(path: Path, collector: Collector) -> Scan:
             for record in [*header.vlrs, *(header.evlrs or [])]
             if record.user_id == "LASF_Projection"
         )
+        crs = without_empty_wkt(crs)
+        if parse_crs(crs).kind == "geographic":
+            if np.abs([header.mins[:2], header.maxs[:2]]).max() <= 360:
+                raise InputError(DEGREES)
+            crs = ()  # these are no degrees, so it names only the datum of some projection
         system = parse_crs(crs)
-        if system.kind == "geographic":
-            raise InputError(DEGREES)
         units = system.horizontal_unit or system.vertical_unit
         note = _collect(reader, collector)
     return collector.scan(Source(format="LAS", units=units, up=Z_UP, crs=crs, notes=note))
@@ -114,7 +117,7 @@ def _check_points(file: BinaryIO, header: laspy.LasHeader, size: int) -> None:
         limits.check_room(count, "points", count * header.point_format.size, size - start)
     elif count:
         (table,) = _unpack(file, start, "<q")
-        if table == -1:  # written as a stream: the table's place closes the file
+        if table == -1:  # written as a stream: the table's offset closes the file
             (table,) = _unpack(file, size - 8, "<q")
         limits.check_room(count, "points", table + 8 - start, size - start)
         if table < start or _unpack(file, table, "<II")[1] > min(count + 1, table - start):

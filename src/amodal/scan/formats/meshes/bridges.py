@@ -1,7 +1,7 @@
 """Triangles that join what a sensor saw apart: across a depth jump, or to a missing pixel.
 
 They come of meshing a depth image pixel by pixel. Modelled meshes have long triangles too, so a
-mesh must first show that it is such an image: from one place, its faces all look equally large.
+mesh must first show that it is such an image: from one viewpoint, its faces all look equally large.
 """
 
 from dataclasses import replace
@@ -61,24 +61,23 @@ def _find_bridges(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     # The origin stands for missing pixels only if it is far from the surface that it is joined to.
     if not to_origin.any() or stretched[to_origin & (lengths > 0)].mean() < 0.5:
         to_origin = none
-    rim, rest = _rim(faces[to_origin], at_origin), _some(faces[~to_origin])
-    if _is_smooth(points, rim):  # a modelled cone or disc
+    boundary, rest = _boundary(faces[to_origin], at_origin), _some(faces[~to_origin])
+    if _is_smooth(points, boundary):  # a modelled cone or disc
         return none
     sensors = [np.zeros(3)]
-    if not _is_height_field(
-        points[rest]
-    ):  # its cliffs are walls, though they lean as if to a point
+    # A height field's cliffs are real walls, though they lean as if towards a viewpoint.
+    if not _is_height_field(points[rest]):
         sensors.append(_meeting_point(points, faces[stretched & ~to_origin]))
     for sensor in sensors:
         if _is_depth_image(points[rest] - sensor):
             found = to_origin | _across_jumps(points - sensor, faces, stretched)
             return found if found.any() and not _is_closed(faces) else none
-    holes = np.unique(pieces(rim[:, 0], rim[:, 1], len(points))[rim[:, 0]])
+    holes = np.unique(pieces(boundary[:, 0], boundary[:, 1], len(points))[boundary[:, 0]])
     return to_origin if len(holes) >= FEWEST_HOLES else none
 
 
 def _meeting_point(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """The place that the faces' longest sides point to. Sides that miss it count for less."""
+    """The point that the faces' longest sides point to. Sides that miss it count for less."""
     corners = points[_some(faces)]
     sides = np.roll(corners, -1, axis=1) - corners
     longest = np.arange(len(sides)), np.linalg.norm(sides, axis=2).argmax(axis=1)
@@ -90,10 +89,10 @@ def _meeting_point(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
         weighted = weights[:, None, None] * across
         if not len(weights) or not np.isfinite(weighted).all():
             return np.zeros(3)
-        place = np.linalg.pinv(weighted.sum(axis=0)) @ np.einsum("nij,nj->i", weighted, starts)
-        misses = np.linalg.norm(np.cross(place - starts, along), axis=1)
+        point = np.linalg.pinv(weighted.sum(axis=0)) @ np.einsum("nij,nj->i", weighted, starts)
+        misses = np.linalg.norm(np.cross(point - starts, along), axis=1)
         weights = lengths**2 / (1 + (misses / (np.median(misses) + 1e-9 * lengths)) ** 2)
-    return place
+    return point
 
 
 def _is_depth_image(corners: np.ndarray) -> bool:
@@ -123,19 +122,19 @@ def _across_jumps(points: np.ndarray, faces: np.ndarray, stretched: np.ndarray) 
     return is_deep | (nearest < AT_THE_SENSOR * np.median(farthest[nearest > 0]))
 
 
-def _rim(fan: np.ndarray, is_hub: np.ndarray) -> np.ndarray:
+def _boundary(fan: np.ndarray, is_hub: np.ndarray) -> np.ndarray:
     """The (n, 2) sides of the faces round a vertex that do not touch it."""
     sides = np.column_stack(edges(fan))
     return sides[~is_hub[sides].any(axis=1)]
 
 
-def _is_smooth(points: np.ndarray, rim: np.ndarray) -> bool:
+def _is_smooth(points: np.ndarray, boundary: np.ndarray) -> bool:
     """Whether it has neither ends nor corners, as the outline of some pixels would."""
-    along = points[rim[:, 1]] - points[rim[:, 0]]
+    along = points[boundary[:, 1]] - points[boundary[:, 0]]
     along /= np.linalg.norm(along, axis=1, keepdims=True)
-    ends, pulls = rim.T.ravel(), np.concatenate([along, -along])
+    ends, pulls = boundary.T.ravel(), np.concatenate([along, -along])
     bends = np.linalg.norm([np.bincount(ends, pull) for pull in pulls.T], axis=0)
-    return bool(len(rim) and bends.max() < 0.5)
+    return bool(len(boundary) and bends.max() < 0.5)
 
 
 def _is_height_field(corners: np.ndarray) -> bool:

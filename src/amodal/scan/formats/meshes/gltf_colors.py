@@ -2,7 +2,6 @@
 
 import io
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from trimesh.visual.color import linear_to_srgb, srgb_to_linear
@@ -67,7 +66,7 @@ class Materials:
 
     def _load_image(self, index: int) -> np.ndarray:
         document, image = self._document, self._document.item("images", index)
-        file: Any = io.BytesIO(
+        file = io.BytesIO(
             document.resource(image["uri"])
             if "uri" in image
             else document.view(image["bufferView"])

@@ -76,8 +76,8 @@ class Document:
         else:
             values = self._array(accessor, kind, shape)
         if sparse:
-            count, places, values = sparse["count"], sparse["indices"], values.copy()
-            changed = self._array(places, places["componentType"], (count, 1))[:, 0]
+            count, indices, values = sparse["count"], sparse["indices"], values.copy()
+            changed = self._array(indices, indices["componentType"], (count, 1))[:, 0]
             values[changed] = self._array(sparse["values"], kind, (count, shape[1]))
         return _dequantised(values, accessor, attribute)
 
@@ -100,10 +100,10 @@ class Document:
         uri = self.item("buffers", index).get("uri")
         return memoryview(self._embedded if uri is None else self.resource(uri))
 
-    def _array(self, place: Json, kind: int, shape: tuple[int, int]) -> np.ndarray:
-        dtype, data = np.dtype(COMPONENTS[kind]), self.view(place["bufferView"])
-        start, row = place.get("byteOffset", 0), shape[1] * dtype.itemsize
-        stride = max(self.item("bufferViews", place["bufferView"]).get("byteStride", 0), row)
+    def _array(self, location: Json, kind: int, shape: tuple[int, int]) -> np.ndarray:
+        dtype, data = np.dtype(COMPONENTS[kind]), self.view(location["bufferView"])
+        start, row = location.get("byteOffset", 0), shape[1] * dtype.itemsize
+        stride = max(self.item("bufferViews", location["bufferView"]).get("byteStride", 0), row)
         limits.check_room(shape[0], "values", start + (shape[0] - 1) * stride + row, len(data))
         return np.ndarray(shape, dtype, data, start, (stride, dtype.itemsize))
 

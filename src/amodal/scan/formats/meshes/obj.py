@@ -130,14 +130,14 @@ def _material_colors(
     numbers = np.append(-1, numbers)[runs].repeat(sizes)
     uv = [line.strip() + " 0" for line in found.lists["vt"]]  # v may be left out
     has_uv = (corners[:, 1] >= 0) & (corners[:, 1] < len(uv))
-    places = rows.parse_table(uv, range(2)) if uv else np.empty((0, 2))
+    coordinates = rows.parse_table(uv, range(2)) if uv else np.empty((0, 2))
     colors, is_painted = np.full((len(corners), 3), GREY), False
     for number, name in enumerate(used):
         material, chosen = materials.get(name, _Material()), numbers == number
         if material.texture and (mapped := chosen & has_uv).any():
             try:
                 colors[mapped] = textures.colors_from_file(
-                    path, material.texture, places[corners[mapped, 1]]
+                    path, material.texture, coordinates[corners[mapped, 1]]
                 )
                 chosen, is_painted = chosen & ~mapped, True
             except (InputError, OSError) as error:

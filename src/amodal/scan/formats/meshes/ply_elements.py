@@ -162,9 +162,9 @@ class _Binary(Body):
                 kind, sizes = np.dtype(self.order + item.type), np.broadcast_to(sizes, len(starts))
                 at_any_byte = np.ndarray(max(len(data) - kind.itemsize + 1, 0), kind, data, 0, (1,))
                 before = (np.cumsum(sizes) - sizes) * kind.itemsize
-                places = np.repeat(starts + _size(item.length_type) - before, sizes)
-                places += np.arange(len(places)) * kind.itemsize
-                found[item.name] = Lists(at_any_byte[places], sizes)
+                positions = np.repeat(starts + _size(item.length_type) - before, sizes)
+                positions += np.arange(len(positions)) * kind.itemsize
+                found[item.name] = Lists(at_any_byte[positions], sizes)
             starts = starts + width
         return found
 
@@ -181,7 +181,7 @@ class _Binary(Body):
         lengths = array("q")  # of the lists, row after row
 
         def pass_row(at: int, marks: list[int] | None = None) -> int:
-            """`marks` takes the places of the bytes that give lengths."""
+            """`marks` takes the positions of the bytes that give lengths."""
             for length, size in steps:
                 items = 1
                 if length.size:

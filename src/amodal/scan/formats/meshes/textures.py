@@ -18,7 +18,7 @@ def beside(path: Path, name: str) -> Path:
 
 
 def look_up(image: np.ndarray, uv: np.ndarray) -> np.ndarray:
-    """The pixels at (..., 2) places, with v running down from the top. The image repeats."""
+    """The pixels at (..., 2) UV coordinates, with v running down. The image repeats."""
     uv = np.nan_to_num(uv, posinf=0, neginf=0)
     size = np.array(image.shape[1::-1])
     pixels = np.minimum(np.where(uv == 1, 1, uv % 1) * size, size - 1).astype(np.intp)

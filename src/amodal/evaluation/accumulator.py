@@ -12,18 +12,18 @@ from amodal.evaluation.shapes import Shape, some
 from amodal.scenes.pieces import DENSITY
 
 SEEN = 0.075  # metres: what lies farther from the scan is hidden, or added
-JUDGED = 5000  # added points of each case that count towards calibration
+CALIBRATION_POINTS = 5000  # added points of each case that count towards calibration
 
 Figures = dict[str, float | None]
 
 
 @dataclass
-class Tally:
+class Accumulator:
     objects: bool
     cases: dict[str, Figures] = field(default_factory=dict)
     _truths: list[Cloud] = field(default_factory=list)
     _samples: list[Cloud] = field(default_factory=list)
-    _judged: list[np.ndarray] = field(default_factory=list)  # rows of confidence and rightness
+    _outcomes: list[np.ndarray] = field(default_factory=list)  # rows of confidence and rightness
 
     def add(self, name: str, case: Case, shapes: list[Shape], seed: int) -> Figures:
         """Score a best guess and its samples. With no samples, it stands in for one."""
@@ -46,7 +46,7 @@ class Tally:
                 "cd": metrics.chamfer(truth, best),
                 "cd_min": min(distances),
                 "cd_avg": float(np.mean(distances)),
-                "hidden_f": self._judge(case, shapes[0].surface_points(DENSITY, rng), rng),
+                "hidden_f": self._hidden_f_score(case, shapes[0].surface_points(DENSITY, rng), rng),
             }
             if self.objects:
                 self._truths.append(truth)
@@ -62,18 +62,20 @@ class Tally:
             figures[name] = float(np.mean(values)) if values else None
         if self._truths:
             figures["mmd"] = metrics.minimal_matching_distance(self._truths, self._samples)
-        if self._judged:
-            confidence, right = np.concatenate(self._judged).T
+        if self._outcomes:
+            confidence, right = np.concatenate(self._outcomes).T
             figures["ece"] = metrics.calibration_error(confidence, right > 0)
             figures["auroc"] = metrics.auroc(confidence, right > 0)
         return figures
 
-    def _judge(self, case: Case, guess: Shape, rng: np.random.Generator) -> float | None:
-        """The hidden F-score. It also notes how sure the guess was of what it added."""
+    def _hidden_f_score(self, case: Case, guess: Shape, rng: np.random.Generator) -> float | None:
+        """Also records the confidence of the added points, for ECE and AUROC."""
         assert case.truth is not None
         scan = Cloud(case.scan)
-        hidden, added = ~scan.reaches(case.truth, SEEN), ~scan.reaches(guess.vertices, SEEN)
-        right = Cloud(case.truth).reaches(guess.vertices[added], TOLERANCE)
+        hidden, added = ~scan.is_near(case.truth, SEEN), ~scan.is_near(guess.vertices, SEEN)
+        right = Cloud(case.truth).is_near(guess.vertices[added], TOLERANCE)
         if guess.confidence is not None:
-            self._judged.append(some(np.c_[guess.confidence[added], right], JUDGED, rng))
-        return metrics.f_score(right, Cloud(guess.vertices).reaches(case.truth[hidden], TOLERANCE))
+            self._outcomes.append(
+                some(np.c_[guess.confidence[added], right], CALIBRATION_POINTS, rng)
+            )
+        return metrics.f_score(right, Cloud(guess.vertices).is_near(case.truth[hidden], TOLERANCE))
