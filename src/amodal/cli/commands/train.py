@@ -34,7 +34,7 @@ def train(
     ] = None,
     minutes: Annotated[float | None, option(f"Time to train [{DEFAULT_MINUTES:g}].", "N")] = None,
     steps: Annotated[
-        int | None, option("Updates, in chosen_device of a time. 0 only calibrates.", "N")
+        int | None, option("Updates, in place of a time. 0 only calibrates.", "N")
     ] = None,
     start: Annotated[
         str | None,
