@@ -235,6 +235,16 @@ def test_a_pcd_viewpoint_moves_only_points_in_the_sensors_frame(saved, camera, f
     np.testing.assert_allclose(scan.sensors, pose[:3, 3])
 
 
+def test_an_organised_cloud_above_the_origin_is_a_cameras_only_if_on_its_rays(saved, camera):
+    pose = camera.pose()
+    local = pixels(camera, camera.depth(pose))
+    assert read(saved("own.pcd", pcd(local.round(3), np.eye(4)))).sensors.tolist() == [0, 0, 0]
+    moved = local @ pose[:3, :3].T + pose[:3, 3] + (0, 0, 0.1)
+    assert moved[..., 2].min() > 0
+    scan = read(saved("moved.pcd", pcd(moved, np.eye(4))))
+    assert scan.sensors is None and scan.source.up is None
+
+
 @pytest.mark.parametrize("form", ["array", "pcd", "posed pcd"])
 def test_organised_clouds_lose_flying_and_missing_pixels(saved, camera, form):
     depth = np.full((120, 160), 3.0)

@@ -22,6 +22,8 @@ from amodal.scan.scan import Scan, Source
 
 Header = dict[str, list[str]]
 LZF_MAX_RATIO = 88  # three bytes stand for at most 264
+RAY_COLUMNS = 32
+FEW_READINGS = 1000  # too few to show rays
 
 
 def read(path: Path, collector: Collector) -> Scan:
@@ -58,17 +60,29 @@ def _organised(
     collector: Collector,
     source: Source,
 ) -> Scan:
+    grid = cloud[0].reshape(height, -1, 3)
     if pose is None:
         scan = organised.collect(cloud, height, collector, source)
-        in_front = (scan.points[:, 2] >= 0).all()  # a depth camera's own frame
+        if not _in_camera_frame(grid):
+            return scan
         source = replace(scan.source, up=(0.0, -1.0, 0.0), forward=(0.0, 0.0, 1.0))
-        return replace(scan, sensors=np.zeros(3), source=source) if in_front else scan
-    grid, sensor = cloud[0].reshape(height, -1, 3), pose[:3, 3]
+        return replace(scan, sensors=np.zeros(3), source=source)
+    sensor = pose[:3, 3]
     is_local = _in_sensor_frame(cloud[0], sensor) or (
         sensor_frame.is_ray_grid(grid) and not sensor_frame.is_ray_grid(grid - sensor)
     )
     scan = organised.collect(cloud, height, collector, source, 0.0 if is_local else sensor)
     return _with_viewpoint(scan, pose, is_local)
+
+
+def _in_camera_frame(grid: np.ndarray) -> bool:
+    """A cloud that was moved to a robot's frame may lie above the origin too, but not on rays."""
+    if (grid[..., 2] < 0).any():
+        return False
+    # Over several pixels, coordinates that were rounded to millimetres still step evenly.
+    coarse = grid[:, :: max(grid.shape[1] // RAY_COLUMNS, 1)]
+    is_tiny = np.count_nonzero(grid[..., 2] > 0) < FEW_READINGS
+    return bool(is_tiny or sensor_frame.is_ray_grid(coarse) or sensor_frame.is_ray_grid(grid))
 
 
 def _attributes(names: list[str], chunk: list[np.ndarray]) -> columns.Attributes:

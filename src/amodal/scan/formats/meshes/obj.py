@@ -155,9 +155,8 @@ def _library(path: Path) -> dict[str, _Material]:
                 case ["newmtl", name]:
                     material = materials[name.strip()] = _Material()
                 case ["Kd", numbers] if not numbers.startswith(("spectral", "xyz")):
-                    thrice = (
-                        " ".join(3 * numbers.partition("#")[0].split()) or line
-                    )  # one is a grey
+                    # A single number is a grey.
+                    thrice = " ".join(3 * numbers.partition("#")[0].split()) or line
                     material.color = color_bytes(rows.parse_table([thrice], range(3)))
                 case ["map_Kd", name]:
                     has_options = name.startswith("-")
