@@ -22,7 +22,13 @@ from amodal.cgca import save_model
 from amodal.evaluation import report, run
 from amodal.evaluation.cases import SCAN_POINTS, Case, object_case
 from amodal.evaluation.contenders import Method
-from amodal.evaluation.protocols import UNSEEN, Condition, Protocol, generated_data, protocol_of
+from amodal.evaluation.protocols import (
+    UNSEEN,
+    Protocol,
+    ProtocolCondition,
+    generated_data,
+    protocol_of,
+)
 from amodal.evaluation.shapes import Shape, some
 from amodal.scenes.library import generate
 from amodal.scenes.pieces import exterior
@@ -157,7 +163,7 @@ class Studies:
     def steps_shipped(self):
         count = self.count // 2
         rooms = protocol_of("steps", generated_data(count, 0), count, 0).conditions[0].cases
-        rows = [Condition(n, partial(iter, [*rooms()]), in_all(n)) for n in STEPS]
+        rows = [ProtocolCondition(n, partial(iter, [*rooms()]), in_all(n)) for n in STEPS]
         self.score("steps-shipped", "steps", rows, SHIPPED, samples=1, objects=False)
 
     def no_truth(self):
@@ -171,7 +177,9 @@ class Studies:
             go_on("scans, default rates", changes=scans),
         ]
         for make, count in (rings, 3 * self.count), (chair, 2 * self.count):
-            cases = Condition("one viewing", partial(map, partial(viewed, make), range(count)))
+            cases = ProtocolCondition(
+                "one viewing", partial(map, partial(viewed, make), range(count))
+            )
             name = f"no-truth-{make.__name__}"
             self.score(name, "scan", [cases], *methods, samples=0, objects=False)
 
@@ -202,7 +210,7 @@ class Studies:
 
     def cases(self, value, points=SCAN_POINTS, chain=None, times=1):
         cases = partial(map, partial(sofa, points=points), range(times * self.count))
-        return Condition(value, cases, chain or {})
+        return ProtocolCondition(value, cases, chain or {})
 
     def score(self, name, varies, conditions, *methods, samples=SAMPLES, objects=True):
         if not (self.folder / f"{name}.md").exists():

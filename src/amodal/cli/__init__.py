@@ -53,7 +53,7 @@ def main() -> None:
     # torch's threads spin for milliseconds after each operation, which doubles the time when
     # another program is busy too.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-    # Being told to stop then cleans up half-written files, as Ctrl-C does.
+    # So that SIGTERM cleans up half-written files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="amodal")

@@ -30,5 +30,5 @@ def folder_names(paths: Sequence[Path]) -> list[str]:
 
 
 def _key(name: str) -> str:
-    """Some file systems take names for the same that differ in case or in how accents are coded."""
+    """Some file systems ignore case and Unicode normalisation."""
     return normalize("NFD", name).casefold()

@@ -16,7 +16,7 @@ from amodal.scan import Scan
 
 
 def fingerprint(scan: Scan, settings: Settings) -> str:
-    """Of all that a result depends on.
+    """A digest of all that a result depends on.
 
     The scan counts as it was read, which takes in its textures, poses and reading options, but
     not its name or its dates. A model counts by its contents too.

@@ -37,7 +37,7 @@ def reader(
     intrinsics: str | None, depth_scale: float | None, sensor: str | None, region: str | None
 ) -> Reader:
     def read_merged(paths: Sequence[Path]) -> Scan:
-        # Cutting while reading spares a huge scan's detail, but one of several may miss the box.
+        # Cropping while reading keeps more of a huge scan, but one of several may miss the box.
         box = region if len(paths) == 1 else None
         scans = (
             read(path, intrinsics=intrinsics, depth_scale=depth_scale, sensor=sensor, region=box)
