@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from scipy import ndimage
 
+from amodal._util.workers import Progress
 from amodal.geometry.mesh import Mesh
+from amodal.scan import Levelled
 
 PointTest = Callable[[np.ndarray], np.ndarray]  # from (n, 3) points to (n,) bool
 
@@ -38,3 +41,18 @@ class Estimate:
     notes: tuple[str, ...] = ()  # what the method repaired or left out, for the user
     # If asked for: of the best guess and then each sample, (n, 3) voxel centres after each step.
     steps: tuple[tuple[np.ndarray, ...], ...] = ()
+
+
+class Estimator(Protocol):
+    """A method: `cgca.estimate` or `gpis.estimate`. Each may take options of its own too."""
+
+    def __call__(
+        self,
+        scan: Levelled,
+        *,
+        samples: int,
+        seed: int,
+        tolerance: float,
+        variety: float,
+        progress: Progress,
+    ) -> Estimate: ...

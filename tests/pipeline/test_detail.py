@@ -11,8 +11,8 @@ from amodal.cgca.postprocess import mls
 from amodal.cgca.postprocess.detail import with_detail
 from amodal.cgca.postprocess.visibility import Sightlines
 from amodal.estimate import Estimate
+from amodal.geometry.bvh import BVH
 from amodal.geometry.mesh import Mesh
-from amodal.result.queries.distances import Triangles
 from amodal.result.rendering import Camera, render
 from amodal.scan import Levelled
 from amodal.scenes.scanning.scanners import range_find
@@ -51,7 +51,7 @@ def detailed(points, mesh, eye=EYE, spacing=0.004, tolerance=0.05, samples=()):
 
 
 def distances(points, mesh):
-    return Triangles(mesh, CELL).distance(points)
+    return BVH(mesh).distance(points)
 
 
 def spread(mesh, count=200_000):

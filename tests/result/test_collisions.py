@@ -5,9 +5,9 @@ import pytest
 import trimesh
 
 from amodal import InputError, Result
+from amodal.geometry.bvh import BVH
 from amodal.geometry.mesh import Mesh
 from amodal.result.queries.collisions import _highest
-from amodal.result.queries.distances import Triangles
 
 OPEN, OVER_CRATE, IN_WARDROBE = [1.0, 1.5, 1.2], [3.5, 0.5, 0.75], [2.3, 1.0, 1.0]
 
@@ -38,7 +38,7 @@ def test_distance_matches_trying_every_triangle(size):
     places = np.random.default_rng(0).uniform(-0.7, 0.7, (300, 3))
     faces = np.int32([*shape.faces, [0, 0, 1]])  # the last has no area
     mesh = Mesh(np.float32(size * shape.vertices), faces, np.ones(len(shape.vertices), np.float32))
-    found = Triangles(mesh, 0.025 * size).distance(size * places) / size
+    found = BVH(mesh).distance(size * places) / size
     exact = trimesh.proximity.closest_point_naive(shape, places)[1]
     assert (found > exact - 1e-6).all() and np.abs(found - exact).max() < 0.003
 

@@ -1,12 +1,15 @@
 import json
 import struct
+from dataclasses import replace
 
 import laspy
 import numpy as np
 import pytest
 import trimesh
+from scipy.spatial.transform import Rotation
 
-from amodal import InputError, read
+from amodal import InputError, Result, read
+from amodal.scan import Frame
 
 MAP = np.array([500_000.123, 5_000_000.456, 300.789])
 
@@ -79,11 +82,25 @@ def test_glb_is_shown_in_metres_with_y_up(ball, tmp_path, up, offset, expected):
     np.testing.assert_allclose(bounds, np.add(expected, [[-0.5], [0.5]]), atol=1e-4)
 
 
+@pytest.mark.parametrize("tilt", [0, 20])
+def test_glb_is_true_to_shape_when_heights_are_in_another_unit(ball, tmp_path, tilt):
+    record = ball().record
+    rotation = Rotation.from_euler("x", tilt, degrees=True).as_matrix()
+    in_feet = Frame(rotation * [1, 1, 0.3048], np.zeros(3), 1.0)
+    Result(replace(record, scan=replace(record.scan, frame=in_feet))).save(tmp_path / "ball.glb")
+    shown = trimesh.load(tmp_path / "ball.glb").to_geometry().vertices
+    levelled = record.estimate.best.vertices
+    np.testing.assert_allclose(shown[:, 1], levelled[:, 2], atol=1e-5)
+    np.testing.assert_allclose(*np.linalg.norm([shown, levelled], axis=2), atol=1e-5)
+
+
 @pytest.mark.parametrize("suffix", ["ply", "obj", "glb", "laz"])
 def test_colours_are_read_back_as_they_were_written(ball, tmp_path, suffix):
     result, path = ball(), tmp_path / f"ball.{suffix}"
     result.save(path)
-    assert np.abs(read(path).colors.astype(int) - result.best.colors).max() <= 2  # 8 linear bits
+    # A LAZ file's guessed points are flagged as synthetic, which reading leaves out.
+    written = result.best.colors[result.best.observed] if suffix == "laz" else result.best.colors
+    assert np.abs(read(path).colors.astype(int) - written).max() <= 2  # 8 linear bits
 
 
 def test_glb_has_attributes_and_shows_both_sides(ball, tmp_path):

@@ -51,7 +51,7 @@ def test_surface_vectors_reach_the_nearest_triangle():
     points, faces = trimesh.sample.sample_surface(mesh, 6000, seed=0)
     seeds = rng.integers(len(points), size=300)
     queries = points[seeds] + rng.normal(0, 0.3, (300, 3))
-    found = surface_vectors(queries, seeds, points, faces, np.array(mesh.triangles), SHAPE)
+    found = surface_vectors(queries, seeds, points, faces, np.array(mesh.triangles))
     nearest, _, _ = trimesh.proximity.closest_point_naive(mesh, queries)
     np.testing.assert_allclose(queries + found, nearest, atol=1e-5)
 

@@ -1,16 +1,15 @@
-"""Exact distances to a mesh, by a bounding volume hierarchy over triangles of any size."""
+"""Exact distances to a mesh, by a linear bounding volume hierarchy (Lauterbach et al. 2009)."""
 
 import numba
 import numpy as np
 
 from amodal._util.threads import in_parallel
 from amodal.geometry.mesh import Mesh
+from amodal.geometry.vectors import Vector, inner, to_triangle, vector
 
 LEAF = 4  # triangles
 BITS = 16  # of a Morton code, along each axis
 BLOCK = 50_000  # queries that one thread takes
-
-Vector = tuple[float, float, float]
 
 
 class BVH:
@@ -25,7 +24,7 @@ class BVH:
         self._boxes = _boxes(self._vertices, self._faces, leaves)
 
     def distance(self, points: np.ndarray) -> np.ndarray:
-        """(n,) from each point to the nearest place on the mesh."""
+        """(n,) from each point to the closest point on the mesh."""
 
         def search(block: np.ndarray) -> np.ndarray:
             block = np.ascontiguousarray(block, np.float64)
@@ -72,8 +71,8 @@ def _search(
     distances, leaves, winner = np.empty(len(points)), len(boxes) // 2, 0
     nodes, gaps = np.empty(64, np.int64), np.empty(64)  # a stack, with squared distances
     for row in range(len(points)):
-        point = points[row, 0], points[row, 1], points[row, 2]
-        least = _to_triangle(point, vertices, faces, winner)
+        point = vector(points, row)
+        least = _to_face(point, vertices, faces, winner)
         nodes[0], gaps[0], depth = 1, 0, 1
         while depth:
             depth -= 1
@@ -89,7 +88,7 @@ def _search(
                 continue
             first = LEAF * (node - leaves)
             for face in range(first, min(first + LEAF, len(faces))):
-                squared = _to_triangle(point, vertices, faces, face)
+                squared = _to_face(point, vertices, faces, face)
                 if squared < least:
                     least, winner = squared, face
         distances[row] = np.sqrt(least)
@@ -106,41 +105,8 @@ def _to_box(point: Vector, boxes: np.ndarray, node: int) -> float:
 
 
 @numba.njit(cache=True)
-def _to_triangle(point: Vector, vertices: np.ndarray, faces: np.ndarray, face: int) -> float:
-    """Squared: to its plane if the point is over it, and otherwise to the nearest edge."""
-    a = _offset(point, vertices, faces[face, 0])
-    b = _offset(point, vertices, faces[face, 1])
-    c = _offset(point, vertices, faces[face, 2])
-    normal = _cross(_minus(b, a), _minus(c, a))
-    if min(_dot(normal, _cross(a, b)), _dot(normal, _cross(b, c)), _dot(normal, _cross(c, a))) > 0:
-        return _dot(normal, a) ** 2 / _dot(normal, normal)
-    return min(_to_edge(a, b), _to_edge(b, c), _to_edge(c, a))
-
-
-@numba.njit(cache=True)
-def _to_edge(a: Vector, b: Vector) -> float:
-    """Squared, from the origin."""
-    along = _minus(a, b)
-    share = min(max(_dot(a, along) / max(_dot(along, along), 1e-300), 0.0), 1.0)
-    nearest = _minus(a, (share * along[0], share * along[1], share * along[2]))
-    return _dot(nearest, nearest)
-
-
-@numba.njit(cache=True)
-def _offset(point: Vector, vertices: np.ndarray, row: int) -> Vector:
-    return vertices[row, 0] - point[0], vertices[row, 1] - point[1], vertices[row, 2] - point[2]
-
-
-@numba.njit(cache=True)
-def _minus(a: Vector, b: Vector) -> Vector:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@numba.njit(cache=True)
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@numba.njit(cache=True)
-def _cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+def _to_face(point: Vector, vertices: np.ndarray, faces: np.ndarray, face: int) -> float:
+    """The squared distance."""
+    a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+    offset = to_triangle(point, vector(vertices, a), vector(vertices, b), vector(vertices, c))
+    return inner(offset, offset)

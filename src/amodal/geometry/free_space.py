@@ -1,7 +1,13 @@
-"""The space that a sensor saw through."""
+"""Free space: the voxels that a sensor saw through, by space carving (Curless and Levoy 1996)."""
+
+from dataclasses import dataclass, replace
 
 import numba
 import numpy as np
+from scipy import ndimage
+
+from amodal.geometry.rays import march, ray_between, voxel_at
+from amodal.geometry.vectors import vector
 
 # A ray stops this many voxels short of its point: noise, and the surface's own voxel, lie there.
 CLEARANCE = 1.5
@@ -26,23 +32,47 @@ def seen_empty(
     return empty
 
 
+@dataclass(frozen=True, eq=False)
+class FreeSpace:
+    """A voxel grid that says where rays passed. Nothing beyond the grid is free."""
+
+    empty: np.ndarray  # (x, y, z) bool
+    corner: np.ndarray  # the low corner of voxel [0, 0, 0]
+    voxel: float
+
+    @classmethod
+    def of(
+        cls, points: np.ndarray, sensors: np.ndarray, box: np.ndarray, voxel: float
+    ) -> "FreeSpace":
+        """Within a (2, 3) box."""
+        shape = tuple(((box[1] - box[0]) / voxel).astype(int) + 1)
+        return cls(seen_empty(points, sensors, box[0], shape, voxel), box[0], voxel)
+
+    def eroded(self) -> "FreeSpace":
+        """Without its outermost voxels, which rays that graze a surface also cross."""
+        return replace(self, empty=ndimage.binary_erosion(self.empty))
+
+    def contains(self, queries: np.ndarray) -> np.ndarray:
+        centres = (queries - self.corner) / self.voxel - 0.5
+        return ndimage.map_coordinates(self.empty, centres.T, order=0, mode="grid-constant")
+
+    def at_nodes(self, origin: np.ndarray, spacing: float, shape: tuple[int, ...]) -> np.ndarray:
+        """`contains` for every node of another grid."""
+        matrix, first = np.eye(3) * spacing / self.voxel, (origin - self.corner) / self.voxel - 0.5
+        return ndimage.affine_transform(
+            self.empty, matrix, first, shape, order=0, mode="grid-constant"
+        )
+
+
 @numba.njit(cache=True, nogil=True)
 def _carve(starts: np.ndarray, ends: np.ndarray, empty: np.ndarray) -> None:
     nx, ny, nz = empty.shape
-    longest = nx + ny + nz  # a far sensor costs no more than a near one
-    for ray in range(len(ends)):
-        x, y, z = ends[ray]
-        dx, dy, dz = starts[ray, 0] - x, starts[ray, 1] - y, starts[ray, 2] - z
-        length = np.sqrt(dx * dx + dy * dy + dz * dz)
-        if not length > CLEARANCE:
-            continue
-        dx, dy, dz = dx / length, dy / length, dz / length
-        for step in range(int(min(length - CLEARANCE, longest)) + 1):
-            along = CLEARANCE + step
-            i, j, k = x + along * dx, y + along * dy, z + along * dz
-            if 0 <= i < nx and 0 <= j < ny and 0 <= k < nz:
-                empty[int(i), int(j), int(k)] = True
-    for ray in range(len(ends)):
-        x, y, z = ends[ray]
+    longest = CLEARANCE + nx + ny + nz + 0.5  # a far sensor costs no more than a near one
+    for row in range(len(ends)):
+        ray, length = ray_between(vector(ends, row), vector(starts, row))
+        for step in march(empty.shape, ray, CLEARANCE, min(length, longest), 1.0):
+            empty[voxel_at(ray, CLEARANCE + step)] = True
+    for row in range(len(ends)):
+        x, y, z = vector(ends, row)
         if 0 <= x < nx and 0 <= y < ny and 0 <= z < nz:
             empty[int(x), int(y), int(z)] = False

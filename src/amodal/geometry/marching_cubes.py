@@ -8,12 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from amodal.errors import InputError
+from amodal.geometry.voxel_keys import HALF, cells_of, key_strides, keys_of
 
 Field = Callable[[np.ndarray], np.ndarray]
 
-BITS = 20  # of a lattice key for each axis
-STRIDES = 1 << BITS * np.arange(3)
-HALF = 1 << BITS - 1
 MOST_CELLS = 10_000_000
 WIDEST = 2 * HALF - 16  # cells along an axis
 
@@ -44,24 +42,24 @@ def trace(field: Field, cell: float, seeds: np.ndarray, allowed: Field) -> Conto
     The lattice has a node at the origin. It covers the cells whose centres are `allowed`.
     """
     dimensions = seeds.shape[1]
-    strides = STRIDES[:dimensions]
+    strides = key_strides(dimensions)
     bits = np.arange(2**dimensions)[:, None] >> np.arange(dimensions) & 1
     offsets = bits @ strides
 
-    def places(keys: np.ndarray) -> np.ndarray:
-        return ((keys[:, None] // strides & (1 << BITS) - 1) - HALF) * cell
+    def positions(keys: np.ndarray) -> np.ndarray:
+        return cells_of(keys, dimensions) * cell
 
     nodes, visited = _Table(), _Table()
     cells, cases = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
-    front = (np.floor(seeds / cell).astype(np.int64) + HALF) @ strides
+    front = keys_of(seeds / cell)
     while len(front := visited.missing(front)):
         visited.add(front, np.zeros(len(front)))
         if len(visited.keys) > MOST_CELLS:
             raise InputError(f"the surface fills more than {MOST_CELLS:,} cells of side {cell:.3g}")
-        front = front[allowed(places(front) + cell / 2)]
+        front = front[allowed(positions(front) + cell / 2)]
         corners = offsets[:, None] + front
         fresh = nodes.missing(corners.ravel())
-        nodes.add(fresh, field(places(fresh)))
+        nodes.add(fresh, field(positions(fresh)))
         case = (1 << np.arange(len(offsets))) @ (nodes[corners] < 0)
         cells.append(front)
         cases.append(case)
@@ -79,7 +77,7 @@ def trace(field: Field, cell: float, seeds: np.ndarray, allowed: Field) -> Conto
     edges, faces = np.unique(edges, return_inverse=True)
     start, along = np.divmod(edges, 4)
     low, high = nodes[start], nodes[start + strides[along]]
-    vertices = places(start)
+    vertices = positions(start)
     # Off the nodes by a hair, so that no triangle collapses.
     vertices[np.arange(len(edges)), along] += cell * np.clip(low / (low - high), 1e-3, 1 - 1e-3)
     return Contour(vertices, faces.reshape(-1, dimensions))

@@ -1,8 +1,9 @@
-"""Cutting and lightening meshes, with their confidence kept."""
+"""Triangle meshes with a confidence for each vertex: normals, cutting and decimation."""
 
 from dataclasses import dataclass
 
 import fast_simplification
+import numba
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -24,11 +25,11 @@ def keep_vertices(mesh: Mesh, wanted: np.ndarray) -> Mesh:
 
 
 def keep_faces(mesh: Mesh, wanted: np.ndarray) -> Mesh:
-    return _of_faces(mesh, mesh.faces.compress(wanted, axis=0))
+    return _compacted(mesh.vertices, mesh.faces.compress(wanted, axis=0), mesh.confidence)
 
 
 def decimate(mesh: Mesh, max_faces: int) -> Mesh:
-    """At most `max_faces` faces, by quadric edge collapse."""
+    """At most `max_faces` faces, by quadric edge collapse (Garland and Heckbert 1997)."""
     if len(mesh.faces) <= max_faces:
         return mesh
     # The library's error thresholds are absolute, and suit a mesh of about unit size.
@@ -40,17 +41,15 @@ def decimate(mesh: Mesh, max_faces: int) -> Mesh:
     if len(faces) > max_faces:  # collapses ran out, as they do among many separate pieces
         faces = faces[np.argsort(-face_areas(vertices, faces), kind="stable")[:max_faces]]
     source = KDTree(mesh.vertices, balanced_tree=False).query(vertices)[1]
-    return _of_faces(Mesh(vertices, faces, mesh.confidence[source]), faces)
+    return _compacted(vertices, faces, mesh.confidence[source])
 
 
 def cluster(mesh: Mesh, cell: float) -> Mesh:
-    """The vertices in each cube merged into one: rougher than `decimate`, and far quicker."""
+    """Vertex clustering (Rossignac and Borrel 1993): rougher than `decimate`, and far quicker."""
     labels = group_cells(mesh.vertices, cell).labels
     sums = [np.bincount(labels, column) for column in (*mesh.vertices.T, mesh.confidence)]
     means = (np.array(sums) / np.bincount(labels)).T.astype(np.float32)
-    a, b, c = (faces := labels[mesh.faces]).T
-    faces = faces[(a != b) & (b != c) & (c != a)]
-    return _of_faces(Mesh(means[:, :3], faces, means[:, 3]), faces)
+    return _compacted(means[:, :3], without_collapsed(labels[mesh.faces]), means[:, 3])
 
 
 def split_long_edges(mesh: Mesh, longest: float) -> Mesh:
@@ -77,8 +76,52 @@ def face_areas(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return np.concatenate(areas)
 
 
-def _of_faces(mesh: Mesh, faces: np.ndarray) -> Mesh:
-    used = np.zeros(len(mesh.vertices), bool)
-    used[faces] = True
-    renumbered = np.cumsum(used, dtype=np.int32) - 1
-    return Mesh(mesh.vertices[used], renumbered[faces], mesh.confidence[used])
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def mesh_normals(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Unit normals of the faces and, weighted by area, of the vertices. Zero where undefined."""
+    of_faces = np.empty((len(faces), 3), np.float32)
+    of_vertices = np.zeros((len(points), 3), np.float32)
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        for axis in range(3):
+            i, j = (axis + 1) % 3, (axis + 2) % 3
+            part = (points[b, i] - points[a, i]) * (points[c, j] - points[a, j])
+            part -= (points[b, j] - points[a, j]) * (points[c, i] - points[a, i])
+            of_faces[face, axis] = part
+            for corner in (a, b, c):
+                of_vertices[corner, axis] += part
+    for vectors in (of_faces, of_vertices):
+        for row in range(len(vectors)):
+            x, y, z = vectors[row, 0], vectors[row, 1], vectors[row, 2]
+            length = np.sqrt(x * x + y * y + z * z + 1e-36)
+            for axis in range(3):
+                vectors[row, axis] /= length
+    return of_faces, of_vertices
+
+
+def without_collapsed(faces: np.ndarray) -> np.ndarray:
+    """The triangles that have three different corners."""
+    a, b, c = faces.T
+    return faces.compress((a != b) & (b != c) & (c != a), axis=0)
+
+
+@numba.njit(cache=True, nogil=True)
+def drop_unused_vertices(faces: np.ndarray, count: int) -> np.ndarray:
+    """Which of `count` vertices the faces use. The faces are renumbered in place, to suit those."""
+    used, corners = np.zeros(count, np.bool_), faces.reshape(-1)
+    for corner in corners:
+        used[corner] = True
+    numbers, found = np.empty(count, np.int32), 0
+    for vertex in range(count):
+        numbers[vertex] = found
+        found += used[vertex]
+    for at in range(len(corners)):
+        corners[at] = numbers[corners[at]]
+    return used
+
+
+def _compacted(vertices: np.ndarray, faces: np.ndarray, confidence: np.ndarray) -> Mesh:
+    """It takes `faces` over."""
+    faces = np.ascontiguousarray(faces, np.int32)
+    used = drop_unused_vertices(faces, len(vertices))
+    return Mesh(vertices.compress(used, axis=0), faces, confidence[used])

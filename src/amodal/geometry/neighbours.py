@@ -1,4 +1,8 @@
-"""The nearest point within a fixed reach, about ten times as fast as a k-d tree finds it."""
+"""Neighbours within a fixed reach, by spatial hashing (Teschner et al. 2003).
+
+SciPy's k-d tree serves for any other search. At this one it would add a third to a room's run, and
+compiled loops cannot call it.
+"""
 
 import numba
 import numpy as np
@@ -6,21 +10,16 @@ import numpy as np
 from amodal._util.threads import in_parallel
 
 BLOCK = 50_000  # queries that one thread takes
+FEWEST_BUCKETS = 1024  # with this many, no two of the 27 cubes about a point share a bucket
 
 
 class PointGrid:
-    """Points sorted into hashed cubes one reach wide, so memory does not depend on extent.
-
-    The cubes of one vertical column have consecutive buckets, so three are searched as one run.
-    """
+    """Points hashed by cubes one reach wide."""
 
     def __init__(self, points: np.ndarray, reach: float) -> None:
         self.reach = reach
         cubes = self._in_cubes(points)
-        starts, order = _sort(cubes, 2 << len(points).bit_length())
-        # The first two buckets come again after the last, so that no run has to wrap round.
-        self._starts = np.r_[starts, starts[-1] + starts[1:3]]
-        self._order = np.r_[order, order[: starts[2]]]
+        self._starts, self._order = spatial_hash(cubes)
         self._cubes = cubes.take(self._order, axis=0)
 
     def nearest(self, queries: np.ndarray) -> np.ndarray:
@@ -46,8 +45,26 @@ class PointGrid:
         return (places / self.reach).astype(np.float32, order="C", copy=False)
 
 
+def spatial_hash(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each bucket's start, and the points' rows in order of bucket, for cubes of side one.
+
+    A bucket may also hold points from far away, so memory does not depend on the extent.
+    """
+    starts, order = _sort(points, max(2 << len(points).bit_length(), FEWEST_BUCKETS))
+    # The first two buckets come again after the last, so that no run has to wrap round.
+    return np.r_[starts, starts[-1] + starts[1:3]], np.r_[order, order[: starts[2]]]
+
+
+@numba.njit(cache=True, inline="always")
+def bucket_run(starts: np.ndarray, i: int, j: int, k: int, cubes: int) -> tuple[int, int]:
+    """The start and stop, in a hash's order, of up to three cubes from (i, j, k) upwards."""
+    first = _bucket(i, j, k, len(starts) - 3)
+    return np.uint32(starts[np.uint32(first)]), np.uint32(starts[np.uint32(first + cubes)])
+
+
 @numba.njit(cache=True, inline="always")
 def _bucket(i: int, j: int, k: int, buckets: int) -> int:
+    """The cubes of one vertical column have consecutive buckets."""
     return (i * 73_856_093 + j * 19_349_663 + k) & (buckets - 1)
 
 
@@ -106,10 +123,9 @@ def _search(
                 left = least - gap_x - gap_y
                 if left <= 0 or least < near_enough:
                     break
-                below = _bucket(i + di, j + dj, k - 1, len(starts) - 3)
-                first = starts[np.uint32(below + ((z - k) ** 2 >= left))]
-                stop = starts[np.uint32(below + 3 - ((k + 1 - z) ** 2 >= left))]
-                for at in range(np.uint32(first), np.uint32(stop)):
+                below, above = int((z - k) ** 2 < left), int((k + 1 - z) ** 2 < left)
+                first, stop = bucket_run(starts, i + di, j + dj, k - below, below + 1 + above)
+                for at in range(first, stop):
                     dx, dy, dz = cubes[at, 0] - x, cubes[at, 1] - y, cubes[at, 2] - z
                     squared = dx * dx + dy * dy + dz * dz
                     winner = np.uint32(at) if squared < least else winner

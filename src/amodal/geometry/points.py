@@ -1,9 +1,6 @@
 """Small operations on points and edges that every layer shares."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 GOLDEN_ANGLE = np.pi * (3 - 5**0.5)  # turns by it never line up, so they spread points evenly
 
@@ -34,15 +31,3 @@ def over_a_sphere(count: int) -> np.ndarray:
 def edges(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The start and the end of each side of each face."""
     return faces.ravel(), np.roll(faces, -1, axis=1).ravel()
-
-
-def pieces(starts: np.ndarray, ends: np.ndarray, count: int) -> np.ndarray:
-    """For each of `count` vertices, the number of its connected piece."""
-    links = coo_array((np.ones(len(starts), bool), (starts, ends)), (count, count))
-    return connected_components(links, directed=False)[1]
-
-
-def clusters(places: np.ndarray, reach: float) -> np.ndarray:
-    """The pieces that places form, when those within reach of each other are joined."""
-    starts, ends = KDTree(places).query_pairs(reach, output_type="ndarray").T
-    return pieces(starts, ends, len(places))

@@ -38,29 +38,6 @@ def rasterise(
     return depth, owner, weights
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def normals(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Unit normals of the faces and, weighted by area, of the vertices. Zero where undefined."""
-    of_faces = np.empty((len(faces), 3), np.float32)
-    of_vertices = np.zeros((len(points), 3), np.float32)
-    for face in range(len(faces)):
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        for axis in range(3):
-            i, j = (axis + 1) % 3, (axis + 2) % 3
-            part = (points[b, i] - points[a, i]) * (points[c, j] - points[a, j])
-            part -= (points[b, j] - points[a, j]) * (points[c, i] - points[a, i])
-            of_faces[face, axis] = part
-            for corner in (a, b, c):
-                of_vertices[corner, axis] += part
-    for vectors in (of_faces, of_vertices):
-        for row in range(len(vectors)):
-            x, y, z = vectors[row, 0], vectors[row, 1], vectors[row, 2]
-            length = np.sqrt(x * x + y * y + z * z + 1e-36)
-            for axis in range(3):
-                vectors[row, axis] /= length
-    return of_faces, of_vertices
-
-
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def shade(
     depth: np.ndarray,

@@ -11,7 +11,7 @@ from amodal.estimate import Estimate
 from amodal.geometry.marching_cubes import trace
 from amodal.geometry.mesh import Mesh, keep_vertices
 from amodal.gpis.posterior import Draw
-from amodal.gpis.surface.free_space import Air
+from amodal.gpis.surface.free_space import free_space_around
 from amodal.gpis.surface.oriented_sites import oriented_sites
 from amodal.gpis.surface.probabilities import Chances
 from amodal.gpis.surface.signed_distance import fit_distance
@@ -41,8 +41,10 @@ def estimate(
     progress("Fitting the field", 0.0)
     sites, spacing, notes = oriented_sites(scan.points, scan.normals, scan.sensors)
     progress("Fitting the field", 0.2)
-    air = None if scan.sensors is None else Air(scan.points, scan.sensors, sites.points, spacing)
-    distance = fit_distance(sites, spacing, air)
+    free = None
+    if scan.sensors is not None:
+        free = free_space_around(sites.points, spacing, scan.points, scan.sensors)
+    distance = fit_distance(sites, spacing, free)
     field, rng = distance.smooth, np.random.default_rng(seed)
 
     def draw(done: int) -> list[Draw]:
@@ -50,7 +52,7 @@ def estimate(
 
     draws = draw(0)  # before any mean is asked for, so that they share their factorisations
     progress("Fitting the field", 0.5)
-    chances = Chances(distance, air, tolerance)
+    chances = Chances(distance, free, tolerance)
     progress("Fitting the field", 1.0)
     cell = spacing * float(np.clip(math.sqrt(len(sites.points) / MANY_SITES), 0.5, 1))
     if distance.solid:  # all of its back is meshed, however little was seen

@@ -21,23 +21,23 @@ if TYPE_CHECKING:
 
 def complete(
     scan: Any,
-    method: Method = "auto",
-    samples: int = 5,
-    seed: int = 0,
-    units: Units = "auto",
-    up: Up = "auto",
-    model: "str | os.PathLike[str] | Model | None" = None,
-    device: str = "auto",
+    method: Method = Settings.method,
+    samples: int = Settings.samples,
+    seed: int = Settings.seed,
+    units: Units = Settings.units,
+    up: Up = Settings.up,
+    model: "str | os.PathLike[str] | Model | None" = Settings.model,
+    device: str = Settings.device,
     *,
-    tolerance: float | None = None,
-    region: Region | None = None,
-    min_confidence: float = 0.0,
-    max_faces: int | None = None,
-    watertight: bool = False,
-    keep_steps: bool = False,
-    voxel: float | Literal["auto"] = "auto",
-    variety: float = 1.0,
-    keep_out: Sequence[Region] | None = None,
+    tolerance: float | None = Settings.tolerance,
+    region: Region | None = Settings.region,
+    min_confidence: float = Settings.min_confidence,
+    max_faces: int | None = Settings.max_faces,
+    watertight: bool = Settings.watertight,
+    keep_steps: bool = Settings.keep_steps,
+    voxel: float | Literal["auto"] = Settings.voxel,
+    variety: float = Settings.variety,
+    keep_out: Sequence[Region] | None = Settings.keep_out,
     progress: Progress | None = None,
     client: "Client | str | None" = None,
 ) -> Result:
@@ -67,23 +67,6 @@ def complete(
 
     Raises `amodal.InputError` when the scan or an option is unusable.
     """
-    settings = Settings(
-        method=method,
-        samples=samples,
-        seed=seed,
-        units=units,
-        up=up,
-        model=model,
-        device=device,
-        tolerance=tolerance,
-        region=region,
-        min_confidence=min_confidence,
-        max_faces=max_faces,
-        watertight=watertight,
-        keep_steps=keep_steps,
-        voxel=voxel,
-        variety=variety,
-        keep_out=keep_out,
-    )
+    settings = Settings.among(locals())
     with workers_of(client) as workers:
         return Job.of(as_scan(scan), settings).run(progress or silent, workers)

@@ -3,7 +3,7 @@
 import os
 import time
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,7 +12,7 @@ import numpy as np
 from amodal._util.memory import release_memory
 from amodal._util.workers import HERE, Progress, Workers
 from amodal.errors import InputError
-from amodal.estimate import Estimate
+from amodal.estimate import Estimate, Estimator
 from amodal.geometry.mesh import Mesh, decimate, keep_vertices
 from amodal.pipeline.settings import Settings
 from amodal.result.omitted import Omitted
@@ -94,21 +94,30 @@ class Job:
 
     def _estimate(self, progress: Progress, workers: Workers, model: "Model | None") -> Estimate:
         settings = self.settings
-        shared: dict[str, Any] = {
-            "samples": int(settings.samples),
-            "seed": int(settings.seed),
-            "tolerance": self.tolerance,
-            "variety": float(settings.variety),
-        }
-        if self.method == "gpis":  # one field spans the scan, so it all goes to one worker
-            [(_, answer)] = workers.map(_fit_field, shared, [self.scan])
-            return answer(progress)
+        return self._estimator(workers, model)(
+            self.scan,
+            samples=int(settings.samples),
+            seed=int(settings.seed),
+            tolerance=self.tolerance,
+            variety=float(settings.variety),
+            progress=progress,
+        )
+
+    def _estimator(self, workers: Workers, model: "Model | None") -> Estimator:
+        if self.method == "gpis":
+            return partial(_gpis_on_one_worker, workers)
         from amodal import cgca
 
-        shared |= {"model": model, "device": settings.device, "keep_steps": settings.keep_steps}
-        shared |= {"voxel": settings.voxel, "outvoted": self.omitted.outvoted}
-        shared |= {"kept_out": self._kept_out if len(self._boxes) else None}
-        return cgca.estimate(self.scan, **shared, progress=progress, workers=workers)
+        return partial(
+            cgca.estimate,
+            model=model,
+            device=self.settings.device,
+            keep_steps=self.settings.keep_steps,
+            voxel=self.settings.voxel,
+            outvoted=self.omitted.outvoted,
+            kept_out=self._kept_out if len(self._boxes) else None,
+            workers=workers,
+        )
 
     @cached_property
     def _boxes(self) -> np.ndarray:
@@ -215,10 +224,19 @@ def _require_faces(mesh: Mesh, cause: str) -> None:
         raise InputError(cause)
 
 
+def _gpis_on_one_worker(
+    workers: Workers, scan: Levelled, *, progress: Progress, **options: Any
+) -> Estimate:
+    """One field spans the scan, so there are no tiles to share out."""
+    [(_, answer)] = workers.map(_fit_field, options, [scan])
+    return answer(progress)
+
+
 def _fit_field(options: dict[str, Any], scan: Levelled, progress: Progress) -> Estimate:
     from amodal import gpis
 
-    return gpis.estimate(scan, **options, progress=progress)
+    estimator: Estimator = gpis.estimate
+    return estimator(scan, **options, progress=progress)
 
 
 def _floor(scan: Scan, part: Levelled, settings: Settings) -> float | None:

@@ -1,17 +1,20 @@
-"""What a user may ask of a completion, checked before any file is read."""
+"""The options of a completion and their defaults, checked before any file is read.
+
+`--help` reads the defaults from here, so importing this must cost nothing.
+"""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from amodal.errors import InputError
 from amodal.options import METHODS, Method, check_choice, check_number
-from amodal.scan.options import Region, Units, Up, parse_boxes, parse_region, parse_units, parse_up
 
 if TYPE_CHECKING:
     from amodal.cgca import Model
+    from amodal.scan.options import Region, Units, Up
 
 MOST_SAMPLES = 1000
 LARGEST_SEED = 2**63 - 1
@@ -27,21 +30,28 @@ class Settings:
     method: Method = "auto"
     samples: int = 5
     seed: int = 0
-    units: Units = "auto"
-    up: Up = "auto"
+    units: "Units" = "auto"
+    up: "Up" = "auto"
     model: "str | os.PathLike[str] | Model | None" = None
     device: str = "auto"
     tolerance: float | None = None
-    region: Region | None = None
+    region: "Region | None" = None
     min_confidence: float = 0.0
     max_faces: int | None = None
     watertight: bool = False
     keep_steps: bool = False
     voxel: float | Literal["auto"] = "auto"
     variety: float = 1.0
-    keep_out: Sequence[Region] | None = None
+    keep_out: "Sequence[Region] | None" = None
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "Settings":
+        """From the arguments of a function that takes every option."""
+        return cls(**{field.name: arguments[field.name] for field in fields(cls)})
 
     def __post_init__(self) -> None:
+        from amodal.scan.options import parse_boxes, parse_region, parse_units, parse_up
+
         check_choice("method", self.method, METHODS)
         check_number("samples", self.samples, 0, MOST_SAMPLES, whole=True)
         check_number("seed", self.seed, 0, LARGEST_SEED, whole=True)

@@ -13,11 +13,10 @@ from scipy.spatial import KDTree
 
 from amodal.estimate import Estimate, Volume
 from amodal.geometry.marching_cubes import trace
-from amodal.geometry.mesh import Mesh, face_areas, keep_vertices
+from amodal.geometry.mesh import Mesh, face_areas, keep_vertices, mesh_normals
 from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.points import edges
-from amodal.geometry.rasteriser import normals
-from amodal.scan.sampling import over_a_triangle
+from amodal.geometry.sampling import even_weights, interpolate
 
 FINENESS = 0.6  # of the estimate's cell, for the grid's step
 MOST_NODES = 4_000_000
@@ -30,7 +29,7 @@ FLOOR_MARGIN = 0.03
 
 def without_floor(mesh: Mesh, floor: float) -> Mesh:
     """Feet and skirts keep their faces, which are not level."""
-    level = normals(mesh.vertices, mesh.faces)[1][:, 2] > 0.7
+    level = mesh_normals(mesh.vertices, mesh.faces)[1][:, 2] > 0.7
     low = mesh.vertices[:, 2] < floor + FLOOR_MARGIN
     return keep_vertices(mesh, ~(low & level))
 
@@ -132,13 +131,9 @@ def _cover(mesh: Mesh, spacing: float) -> tuple[np.ndarray, np.ndarray, np.ndarr
     """Points all over the mesh, with their normals and confidence."""
     counts = np.ceil(face_areas(mesh.vertices, mesh.faces) / spacing**2).astype(int)
     owner = np.repeat(np.arange(len(counts)), counts)
-    u, v = over_a_triangle(np.arange(len(owner)))
-    weights, corners = np.c_[u, v, 1 - u - v], mesh.faces[owner]
-    return (
-        np.einsum("nc,nck->nk", weights, mesh.vertices[corners]),
-        normals(mesh.vertices, mesh.faces)[0][owner],
-        (weights * mesh.confidence[corners]).sum(axis=1),
-    )
+    corners, weights = mesh.faces[owner][:, [2, 0, 1]], even_weights(np.arange(len(owner)))
+    values = interpolate(np.c_[mesh.vertices, mesh.confidence], corners, weights)
+    return values[:, :3], mesh_normals(mesh.vertices, mesh.faces)[0][owner], values[:, 3]
 
 
 def _tidied(solid: np.ndarray, backed: np.ndarray) -> np.ndarray:

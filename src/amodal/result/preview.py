@@ -3,8 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from amodal.geometry import rasteriser
-from amodal.geometry.mesh import split_long_edges
+from amodal.geometry.mesh import mesh_normals, split_long_edges
 from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.voxel_grid import group_cells
 from amodal.result.cutaway import choose_viewpoint
@@ -34,7 +33,7 @@ def draw_preview(record: Record, support: Support) -> Image.Image:
     observed, colors = support.of(mesh.vertices)
     exposure = _exposure(support.colors)
     colors[observed] = exposure[colors[observed]]
-    _, normals = rasteriser.normals(mesh.vertices, mesh.faces)
+    _, normals = mesh_normals(mesh.vertices, mesh.faces)
     view = choose_viewpoint(mesh.vertices, normals, observed, record.scan.findings.floor)
     shown = view.shows(mesh.vertices)
     faces = mesh.faces[shown[mesh.faces[:, 0]] & shown[mesh.faces[:, 1]] & shown[mesh.faces[:, 2]]]

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from amodal.geometry import rasteriser
+from amodal.geometry.mesh import mesh_normals
 from amodal.geometry.points import direction
 from amodal.result.surface import SEEN_COLOR
 
@@ -76,7 +77,7 @@ def render_each(
     width, height = 2 * camera.size[0], 2 * camera.size[1]
     depth, owner, weights = rasteriser.rasterise(points, faces, height, width)
     taps = rasteriser.occlusion_taps(OCCLUSION_RADIUS * min(width, height))
-    normals, reach = rasteriser.normals(points, faces), float(np.abs(taps).max())
+    normals, reach = mesh_normals(points, faces), float(np.abs(taps).max())
     light = rasteriser.shade(depth, owner, weights, faces, *normals, taps, reach)
     per_vertex = (np.broadcast_to(c, points.shape).astype(np.uint8, order="C") for c in colorings)
     return [Image.fromarray(rasteriser.paint(owner, weights, light, faces, c)) for c in per_vertex]

@@ -21,6 +21,7 @@ from PIL import Image
 from amodal._util.atomic_files import recover, staged
 from amodal._util.threads import in_parallel
 from amodal.errors import InputError
+from amodal.geometry.bvh import BVH
 from amodal.geometry.mesh import Mesh
 from amodal.options import LOOPBACK, Format, check_number
 from amodal.result.files.archive import read_archive, write_archive
@@ -30,7 +31,7 @@ from amodal.result.files.writers import WRITERS, Placement
 from amodal.result.preview import draw_preview
 from amodal.result.queries import arguments
 from amodal.result.queries.collisions import Evidence, along
-from amodal.result.queries.distances import Distance, Triangles
+from amodal.result.queries.distances import Distance
 from amodal.result.queries.occupancy import Space
 from amodal.result.queries.spread import spread
 from amodal.result.record import Record
@@ -223,9 +224,8 @@ class Result:
         return Space(self.record, self.support.reach)
 
     @cached_property
-    def _triangles(self) -> list[Triangles]:
-        cell = self.record.estimate.cell
-        return in_parallel(partial(Triangles, cell=cell), self.record.completions)
+    def _bvhs(self) -> list[BVH]:
+        return in_parallel(BVH, self.record.completions)
 
     def _restore(self, mesh: Mesh, number: int) -> Surface:
         """`number` is its place among the completions."""
@@ -239,7 +239,7 @@ class Result:
         )
 
     def _distances(self, places: np.ndarray) -> np.ndarray:
-        return np.array([triangles.distance(places) for triangles in self._triangles])
+        return np.array([bvh.distance(places) for bvh in self._bvhs])
 
     def _evidence(self, centres: np.ndarray, radii: np.ndarray) -> Evidence:
         radii = np.broadcast_to(radii * self.record.scan.frame.scale, len(centres))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from amodal.geometry import rasteriser
+from amodal.geometry.mesh import mesh_normals
 
 if TYPE_CHECKING:
     import trimesh
@@ -62,7 +62,7 @@ class Surface:
     @cached_property
     def normals(self) -> np.ndarray:
         """(n, 3) float32 unit vectors towards open air: the faces' mean, weighted by area."""
-        of_faces, of_vertices = rasteriser.normals(self.vertices, self.faces)
+        of_faces, of_vertices = mesh_normals(self.vertices, self.faces)
         # Where faces cancel, one of them stands in; and where none has an area, any direction.
         undefined = np.linalg.norm(of_vertices, axis=1) < 0.999
         of_vertices[undefined] = 0, 0, 1

@@ -1,21 +1,17 @@
 """Points spread evenly over a mesh."""
 
+from functools import partial
+
 import numpy as np
 
 from amodal.errors import InputError
+from amodal.geometry.sampling import even_weights, faces_by_area, interpolate
 from amodal.scan import limits
 from amodal.scan.options import in_box
 from amodal.scan.scan import Scan, select
 
 FEWEST = 60_000
 SPACING = 1.5  # of the spacing that a dense cloud of the same size is thinned to
-PLASTIC = 1.324717957244746  # its powers give an even sequence in two dimensions (Roberts' R2)
-
-
-def over_a_triangle(steps: np.ndarray) -> np.ndarray:
-    """(2, n) weights of two corners. Any run of consecutive steps covers a triangle evenly."""
-    u, v = steps / PLASTIC % 1, steps / PLASTIC**2 % 1
-    return np.where(u + v > 1, [1 - u, 1 - v], [u, v])
 
 
 def sample_faces(
@@ -37,14 +33,10 @@ def sample_faces(
     spacing = SPACING * limits.suitable_spacing(np.sqrt(areas[-1]) * scale) / scale
     # In steps of a thousand, so that rounding in the area leaves the count alone.
     count = round(min(max(areas[-1] / spacing**2, FEWEST), most) / 1000) * 1000
-    steps = np.arange(count) + 0.5
-    chosen = np.searchsorted(areas, steps * (areas[-1] / count))
-    u, v = over_a_triangle(steps)[..., None]
-
-    def blend(values: np.ndarray) -> np.ndarray:
-        a, b, c = (values[corner].astype(np.float64) for corner in faces[chosen].T)
-        return a + u * (b - a) + v * (c - a)
-
+    chosen = faces_by_area(areas, areas[-1] / count)
+    blend = partial(
+        interpolate, corners=faces[chosen], weights=even_weights(np.arange(count) + 0.5)
+    )
     return Scan(
         blend(mesh.points),
         None if mesh.colors is None else blend(mesh.colors).round().astype(np.uint8),

@@ -9,9 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from amodal.geometry.mesh import Mesh, cluster, keep_vertices, split_long_edges
+from amodal.geometry.mesh import Mesh, cluster, keep_vertices, mesh_normals, split_long_edges
 from amodal.geometry.neighbours import PointGrid
-from amodal.geometry.rasteriser import normals
 from amodal.result.cutaway import Viewpoint, choose_viewpoint
 from amodal.result.files.writers import WRITERS, Placement
 from amodal.result.preview import confidence_colors
@@ -28,7 +27,7 @@ MOST_POINTS = 400_000
 WIDEST_SPREAD = 4  # tolerances, at the dark end of the colour scale
 FLOOR_SHADE = 0.78
 SUN = (0.5, 0.25, 0.83)
-AS_IT_IS = Placement(1.0, np.array([0.0, 1, 0]), (), 1.0, 0.0)  # glTF's own frame: nothing turns
+AS_IT_IS = Placement(1.0, np.ones(3), np.array([0.0, 1, 0]), (), 1.0, 0.0)  # glTF's own frame
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class Display:
         rows = self._kept(self._support.points, selection)
         rows = np.random.default_rng(0).choice(rows, min(len(rows), MOST_POINTS), replace=False)
         points, mesh = self._support.points[rows], self._drawn(0, selection.close_up)
-        lit = np.append(np.abs(normals(mesh.vertices, mesh.faces)[1] @ SUN), 0.5)
+        lit = np.append(np.abs(mesh_normals(mesh.vertices, mesh.faces)[1] @ SUN), 0.5)
         vertex = PointGrid(mesh.vertices, 2 * self._support.reach).nearest(points)
         shade = (0.45 + 0.45 * lit[vertex]) * self._shade(points)
         return points, (shade[:, None] * self._support.colors[rows]).astype(np.uint8)
@@ -156,7 +155,10 @@ class Display:
 
     def _choose_viewpoint(self, turns: int) -> Viewpoint:
         mesh, floor = self._drawn(0, None), self.record.scan.findings.floor
-        facing, observed = normals(mesh.vertices, mesh.faces)[1], self._support.sees(mesh.vertices)
+        facing, observed = (
+            mesh_normals(mesh.vertices, mesh.faces)[1],
+            self._support.sees(mesh.vertices),
+        )
         azimuth = self.viewpoint.azimuth + 90 * turns if turns else None
         return choose_viewpoint(mesh.vertices, facing, observed, floor, azimuth)
 

@@ -5,6 +5,11 @@ from collections.abc import Callable
 import numba
 import numpy as np
 
+from amodal.geometry.components import connected_components
+from amodal.geometry.mesh import drop_unused_vertices
+from amodal.geometry.neighbours import bucket_run, spatial_hash
+from amodal.geometry.points import bounds_of
+
 # Sides nearer than this, in voxels, are one sheet. The limit grows where one side faces a solid.
 _THINNEST, _THINNEST_AT_SOLID = 0.12, 0.45
 _TIE_BREAK = np.array([0.03, 0.02, 0.1], np.float32)  # for a sheet with air on both sides
@@ -26,42 +31,29 @@ def tidy(
     vertices = _smooth(vertices, quads, _SMOOTHING)
     middles, normals = _middles_and_normals(vertices, quads)
     openness = solid(middles - normals) - solid(middles + normals) + _along(normals, _TIE_BREAK)
-    kept = np.flatnonzero(~_doubled(middles, normals, openness))
+    middles -= bounds_of(middles)[0].astype(np.float32) - 1
+    (open_quads,) = np.nonzero(openness >= 0)
+    starts, order = spatial_hash(middles.take(open_quads, axis=0))
+    kept = np.flatnonzero(~_doubled(middles, normals, openness, starts, open_quads[order]))
     quads = quads.take(kept, axis=0)
     # Where the open side cuts a corner, scraps of the other side are left behind it.
     open_share, size = _share_of_piece(quads, openness[kept] >= 0, len(vertices))
-    return _triangulate(vertices, quads, (open_share > 0.2) | (size > _SCRAP))
+    quads = quads.compress((open_share > 0.2) | (size > _SCRAP), axis=0).view(np.int32)
+    used = drop_unused_vertices(quads, len(vertices))
+    return vertices.compress(used, axis=0), quads.take([0, 1, 2, 2, 3, 0], axis=1).reshape(-1, 3)
 
 
 def _along(vectors: np.ndarray, direction: np.ndarray) -> np.ndarray:
     return np.einsum("nk,k->n", vectors, direction)  # BLAS would wake its threads for this
 
 
-@numba.njit(cache=True, nogil=True)
 def _share_of_piece(
     quads: np.ndarray, marked: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each quad: the share of its connected piece that is marked, and that piece's size."""
-    parents = np.arange(count, dtype=np.uint32)
-    for quad in range(len(quads)):
-        for corner in range(1, 4):
-            a, b = _root(parents, quads[quad, 0]), _root(parents, quads[quad, corner])
-            parents[max(a, b)] = min(a, b)
-    pieces = np.empty(len(quads), np.uint32)
-    sizes, marks = np.zeros(count, np.int32), np.zeros(count, np.float32)
-    for quad in range(len(quads)):
-        pieces[quad] = piece = _root(parents, quads[quad, 0])
-        sizes[piece] += 1
-        marks[piece] += marked[quad]
-    return marks[pieces] / sizes[pieces], sizes[pieces]
-
-
-@numba.njit(cache=True, inline="always")
-def _root(parents: np.ndarray, vertex: int) -> int:
-    while parents[vertex] != vertex:
-        parents[vertex] = parents[parents[vertex]]
-        vertex = parents[vertex]
-    return vertex
+    """For each quad: the share of its connected component that is marked, and that one's size."""
+    labels = connected_components(quads.view(np.int32), count).take(quads[:, 0]).astype(np.intp)
+    sizes = np.bincount(labels)
+    return (np.bincount(labels, marked) / sizes.clip(1)).take(labels), sizes.take(labels)
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -116,28 +108,24 @@ def _middles_and_normals(vertices: np.ndarray, quads: np.ndarray) -> tuple[np.nd
 
 
 @numba.njit(cache=True, nogil=True)
-def _doubled(middles: np.ndarray, normals: np.ndarray, openness: np.ndarray) -> np.ndarray:
-    """Which quads face away from open air, with a quad that faces towards it lying on them."""
-    low, high = middles[0].copy(), middles[0].copy()
-    for row in range(len(middles)):
-        for axis in range(3):
-            low[axis] = min(low[axis], middles[row, axis])
-            high[axis] = max(high[axis], middles[row, axis])
-    nx, ny, nz = int(high[0] - low[0]) + 3, int(high[1] - low[1]) + 3, int(high[2] - low[2]) + 3
-    low -= 1
-    first = np.full((nx, ny, nz), -1, np.int32)
-    after = np.empty(len(middles), np.int32)
-    for quad in np.flatnonzero(openness >= 0):
-        x, y, z = middles[quad, 0] - low[0], middles[quad, 1] - low[1], middles[quad, 2] - low[2]
-        after[quad], first[int(x), int(y), int(z)] = first[int(x), int(y), int(z)], quad
+def _doubled(
+    middles: np.ndarray,
+    normals: np.ndarray,
+    openness: np.ndarray,
+    starts: np.ndarray,
+    open_quads: np.ndarray,
+) -> np.ndarray:
+    """Which quads face away from open air, with one of the hashed open quads lying on them."""
     doubled = np.zeros(len(middles), np.bool_)
     for quad in np.flatnonzero(openness < 0):
         certain = min(max(-3 * openness[quad] - 0.5, 0.0), 1.0)
         thinnest = _THINNEST + certain * (_THINNEST_AT_SOLID - _THINNEST)
-        x, y, z = middles[quad, 0] - low[0], middles[quad, 1] - low[1], middles[quad, 2] - low[2]
+        x, y, z = middles[quad, 0], middles[quad, 1], middles[quad, 2]
         for cell in range(8):  # its own first, then those nearest to it
-            other = first[_beside(x, cell & 1), _beside(y, cell & 2), _beside(z, cell & 4)]
-            while other >= 0 and not doubled[quad]:
+            i, j, k = _beside(x, cell & 1), _beside(y, cell & 2), _beside(z, cell & 4)
+            at, stop = bucket_run(starts, i, j, k, 1)
+            while at < stop and not doubled[quad]:
+                other = open_quads[at]
                 facing = across = square = 0.0
                 for axis in range(3):
                     gap = middles[other, axis] - middles[quad, axis]
@@ -145,7 +133,7 @@ def _doubled(middles: np.ndarray, normals: np.ndarray, openness: np.ndarray) -> 
                     across += gap * normals[quad, axis]
                     square += gap * gap
                 on_it = abs(across) < thinnest and square - across**2 < 0.2
-                doubled[quad], other = on_it and facing < -0.5, after[other]
+                doubled[quad], at = on_it and facing < -0.5, np.uint32(at + 1)
             if doubled[quad]:
                 break
     return doubled
@@ -155,24 +143,3 @@ def _doubled(middles: np.ndarray, normals: np.ndarray, openness: np.ndarray) -> 
 def _beside(place: float, stepped: int) -> int:
     cell = int(place)
     return cell + (1 if place - cell > 0.5 else -1) if stepped else cell
-
-
-@numba.njit(cache=True, nogil=True)
-def _triangulate(
-    vertices: np.ndarray, quads: np.ndarray, kept: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    numbers, used = np.full(len(vertices), -1, np.int32), np.empty_like(vertices)
-    faces = np.empty((2 * kept.sum(), 3), np.int32)
-    count = 0
-    for face, quad in enumerate(np.flatnonzero(kept)):
-        for corner in range(4):
-            vertex = quads[quad, corner]
-            if numbers[vertex] < 0:
-                numbers[vertex] = count
-                for axis in range(3):
-                    used[count, axis] = vertices[vertex, axis]
-                count += 1
-        for corner in range(3):
-            faces[2 * face, corner] = numbers[quads[quad, corner]]
-            faces[2 * face + 1, corner] = numbers[quads[quad, (corner + 2) % 4]]
-    return used[:count], faces

@@ -13,11 +13,11 @@ from amodal._util.threads import in_parallel
 from amodal.cgca.limits import ROOM_VOXEL
 from amodal.cgca.postprocess.crossings import Crossings, Passes
 from amodal.estimate import Estimate
-from amodal.geometry import rasteriser
 from amodal.geometry.boundaries import relax
-from amodal.geometry.mesh import Mesh, keep_vertices
+from amodal.geometry.components import connected_components
+from amodal.geometry.mesh import Mesh, keep_vertices, mesh_normals
 from amodal.geometry.neighbours import PointGrid
-from amodal.geometry.points import edges, pieces
+from amodal.geometry.points import edges
 from amodal.scan import Levelled
 
 # Metres from a scan point, within which a vertex:
@@ -52,7 +52,7 @@ def _carve(passes: Passes, points: np.ndarray, near_points: PointGrid, mesh: Mes
     crossings, vertices = Crossings(passes, mesh), mesh.vertices.copy()
     suspects, gone = np.arange(len(vertices)), np.zeros(len(vertices), bool)
     for _ in range(2):
-        normals = rasteriser.normals(vertices, mesh.faces)[1]
+        normals = mesh_normals(vertices, mesh.faces)[1]
         found, aside, behind = crossings.near(vertices[suspects], normals[suspects])
         suspects = suspects[found]
         rows = near_points.nearest(vertices[suspects])
@@ -65,7 +65,7 @@ def _carve(passes: Passes, points: np.ndarray, near_points: PointGrid, mesh: Mes
     if not gone.any():
         return mesh
     mesh = keep_vertices(mesh, ~gone)
-    piece = pieces(*edges(mesh.faces), len(mesh.vertices))
+    piece = connected_components(mesh.faces, len(mesh.vertices))
     attached = np.bincount(piece, near_points.reaches(mesh.vertices)) > 0
     return keep_vertices(mesh, attached[piece])
 

@@ -9,6 +9,8 @@ from amodal.estimate import Volume
 from amodal.geometry.mesh import Mesh
 from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.points import dot
+from amodal.geometry.rays import march, ray_between, voxel_at
+from amodal.geometry.vectors import plus_scaled, vector
 from amodal.geometry.voxel_grid import group_cells
 
 # All in metres.
@@ -27,7 +29,7 @@ class Passes:
         self._grid, used = grid, group_cells(points, STEP).firsts
         ends, backs = points[used], sensors[used] - points[used]
         held = self.voxels_of(meshes)
-        owners, self.left = _march(self._in_voxels(ends), backs, held, grid.spacing)
+        owners, self.left = _steps_in(self._in_voxels(ends), backs, held, grid.spacing)
         backs = backs[owners]
         self.backs = (backs / np.linalg.norm(backs, axis=1, keepdims=True)).astype(np.float32)
         self.places = ends[owners].astype(np.float32) + self.left[:, None] * self.backs
@@ -35,10 +37,10 @@ class Passes:
     def voxels_of(self, meshes: Sequence[Mesh]) -> np.ndarray:
         held = np.zeros(self._grid.known.shape, bool)
         for mesh in meshes:
-            held.flat[self.voxel_at(mesh.vertices)] = True
+            held.flat[self.index_at(mesh.vertices)] = True
         return held
 
-    def voxel_at(self, places: np.ndarray) -> np.ndarray:
+    def index_at(self, places: np.ndarray) -> np.ndarray:
         cells = self._in_voxels(places).astype(np.int32)
         return np.ravel_multi_index(tuple(cells.T), self._grid.known.shape, mode="clip")
 
@@ -51,7 +53,7 @@ class Crossings:
 
     def __init__(self, passes: Passes, mesh: Mesh) -> None:
         self._passes = passes
-        self._own = np.flatnonzero(passes.voxels_of([mesh]).flat[passes.voxel_at(passes.places)])
+        self._own = np.flatnonzero(passes.voxels_of([mesh]).flat[passes.index_at(passes.places)])
         self._near_own = PointGrid(passes.places[self._own], REACH)
 
     def near(self, places: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -73,27 +75,20 @@ class Crossings:
 
 
 @numba.njit(cache=True, nogil=True)
-def _march(
+def _steps_in(
     ends: np.ndarray, backs: np.ndarray, wanted: np.ndarray, voxel: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each step in a wanted voxel: its ray, and how far that has still to go.
 
     `ends` are in voxels, and `backs` lead from them to the sensors, in metres.
     """
-    nx, ny, nz = wanted.shape
+    start, step = CLEARANCE / voxel, STEP / voxel
     owners, left = [], []
-    for ray in range(len(ends)):
-        (x, y, z), (dx, dy, dz) = ends[ray], backs[ray]
-        length = np.sqrt(dx * dx + dy * dy + dz * dz)
-        if not length > CLEARANCE:  # or it has no sensor
-            continue
-        scale = 1 / (length * voxel)
-        for step in range(int((length - CLEARANCE) / STEP)):
-            along = CLEARANCE + step * STEP
-            i, j, k = x + along * scale * dx, y + along * scale * dy, z + along * scale * dz
-            if not (0 <= i < nx and 0 <= j < ny and 0 <= k < nz):
-                break
-            if wanted[int(i), int(j), int(k)]:
-                owners.append(ray)
-                left.append(along)
+    for row in range(len(ends)):
+        end = vector(ends, row)
+        ray, length = ray_between(end, plus_scaled(end, vector(backs, row), 1 / voxel))
+        for n in march(wanted.shape, ray, start, length - step, step):
+            if wanted[voxel_at(ray, start + n * step)]:
+                owners.append(row)
+                left.append(CLEARANCE + n * STEP)
     return np.array(owners, np.int32), np.array(left, np.float32)

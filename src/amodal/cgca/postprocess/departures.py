@@ -10,11 +10,11 @@ from scipy.spatial import KDTree
 
 from amodal.cgca.postprocess.mls import planes_at
 from amodal.cgca.postprocess.rods import SCALE, rods_at
-from amodal.geometry import rasteriser
-from amodal.geometry.mesh import Mesh, keep_faces
+from amodal.geometry.components import clusters
+from amodal.geometry.mesh import Mesh, keep_faces, mesh_normals
 from amodal.geometry.neighbours import PointGrid
-from amodal.geometry.normals import least_spread
-from amodal.geometry.points import clusters, dot
+from amodal.geometry.normals import pca_normals
+from amodal.geometry.points import dot
 from amodal.geometry.voxel_grid import group_cells, group_covariances, group_means
 
 DENSE = 3.0  # weight about a probe: a line of points a step apart gives 2.7, and a sheet 6.5
@@ -74,14 +74,14 @@ def _against(
     mesh = keep_faces(mesh, touched) if touched.any() else mesh  # a building's is mostly far off
     nearest = PointGrid(mesh.vertices, reach).nearest(places)
     feet = np.where(nearest[:, None] < 0, places, mesh.vertices[nearest])
-    heights = dot(places - feet, rasteriser.normals(mesh.vertices, mesh.faces)[1][nearest])
+    heights = dot(places - feet, mesh_normals(mesh.vertices, mesh.faces)[1][nearest])
     gaps = np.maximum(np.abs(heights), np.linalg.norm(places - feet, axis=1) - 0.6 * cell)
     return feet, heights, np.where(nearest < 0, reach, gaps)
 
 
 def _turning(normals: np.ndarray, patch: np.ndarray) -> np.ndarray:
     directions = group_covariances(normals, patch, np.zeros((patch.max() + 1, 3)))
-    return 1 - least_spread(directions)[1][:, 2] > TURNING
+    return 1 - pca_normals(directions)[1][:, 2] > TURNING
 
 
 def _noise(

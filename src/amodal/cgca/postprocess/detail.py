@@ -10,9 +10,8 @@ from amodal.cgca.postprocess.departures import find_departures
 from amodal.cgca.postprocess.rods import rods_at
 from amodal.cgca.postprocess.stitching import Graft
 from amodal.estimate import Estimate
-from amodal.geometry import rasteriser
 from amodal.geometry.boundaries import relax, rim
-from amodal.geometry.mesh import Mesh, keep_vertices
+from amodal.geometry.mesh import Mesh, keep_vertices, mesh_normals
 from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.voxel_grid import group_cells, group_means
 from amodal.scan import Levelled
@@ -58,9 +57,7 @@ def with_detail(estimate: Estimate, scan: Levelled, tolerance: float) -> Estimat
 def _towards_air(places: np.ndarray, scan: Levelled, learned: Mesh) -> np.ndarray:
     """To the sensor, or else along the scan's normal, or else along the learned mesh's."""
     nearest = PointGrid(learned.vertices, 2 * MARGIN).nearest(places)
-    hints = rasteriser.normals(learned.vertices, learned.faces)[1][nearest] * (
-        nearest[:, None] >= 0
-    )
+    hints = mesh_normals(learned.vertices, learned.faces)[1][nearest] * (nearest[:, None] >= 0)
     rows = PointGrid(scan.points, MARGIN).nearest(places)
     if scan.normals is not None:
         hints = np.where(np.isnan(scan.normals[rows]), hints, scan.normals[rows])

@@ -10,8 +10,11 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from amodal._util.threads import THREADS, in_parallel
-from amodal.geometry.normals import least_spread
-from amodal.geometry.points import dot, edges, pieces
+from amodal.geometry.components import connected_components
+from amodal.geometry.neighbours import bucket_run, spatial_hash
+from amodal.geometry.normals import pca_normals
+from amodal.geometry.points import dot, edges
+from amodal.geometry.voxel_keys import cells_of, key_strides, keys_of
 
 RADIUS = 2.5  # of the points that a plane is fitted to
 ENOUGH = 1.2  # weight of points; a full sheet of them gives 6.5
@@ -19,10 +22,6 @@ OVERHANG = 0.85  # how far the sheet reaches past the middle of the points that 
 SMALLEST = 40  # vertices in a piece
 SPREADINGS = 24  # of the hints from vertex to vertex, so that a few wrong ones are outvoted
 FEW = 4000  # places, which are not worth another thread
-
-_BITS = 21
-_STRIDES = 1 << _BITS * np.array([2, 1, 0])
-_HALF = 1 << _BITS - 1
 
 
 class Planes(NamedTuple):
@@ -34,34 +33,33 @@ class Planes(NamedTuple):
 
 
 def planes_at(places: np.ndarray, points: np.ndarray) -> Planes:
-    keys, homes = _keys(points / RADIUS), _keys(places / RADIUS)
-    order, turns = np.argsort(keys), np.argsort(homes)
-    points, keys = points.take(order, axis=0), keys[order]
+    starts, order = spatial_hash(points / RADIUS)
+    points = points.take(order, axis=0)
     planes = Planes(*np.empty((2, len(places), 3)), *np.empty((3, len(places))))
 
     def fit(rows: np.ndarray) -> None:
-        weight, centres, covariances = _moments(places.take(rows, 0), homes[rows], points, keys)
-        normals, variances = least_spread(covariances)
-        thickness, breadth, _ = np.sqrt(variances.clip(0)).T
+        weight, centres, covariances = _moments(places.take(rows, 0), starts, points)
+        normals, variances = pca_normals(covariances)
+        thickness, breadth, _ = np.sqrt(variances).T
         for whole, part in zip(planes, (centres, normals, thickness, breadth, weight), strict=True):
             whole[rows] = part
 
-    in_parallel(fit, np.array_split(turns, min(THREADS, 1 + len(turns) // FEW)))
+    in_parallel(fit, np.array_split(np.arange(len(places)), min(THREADS, 1 + len(places) // FEW)))
     return planes
 
 
 def sheet(points: np.ndarray, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Vertices, their normals of either sign, and quads: the points' surface near the seeds."""
-    nodes = _keys(seeds + 0.5)
-    for stride in _STRIDES:
+    nodes, strides = keys_of(seeds + 0.5), key_strides()
+    for stride in strides:
         nodes = np.unique(np.r_[nodes - stride, nodes, nodes + stride])
-    places = (nodes[:, None] // _STRIDES % (1 << _BITS) - _HALF).astype(float)
+    places = cells_of(nodes).astype(float)
     planes = planes_at(places, points)
     heights = dot(places - planes.centres, planes.normals)
     aside = dot(places - planes.centres, places - planes.centres) - heights**2
 
     cells, crossings, normals = [], [], []
-    for axis, stride in enumerate(_STRIDES):
+    for axis, stride in enumerate(strides):
         after = np.searchsorted(nodes, nodes + stride).clip(max=len(nodes) - 1)
         agreement = dot(planes.normals, planes.normals[after])
         onward = np.copysign(1, agreement) * heights[after]
@@ -72,7 +70,7 @@ def sheet(points: np.ndarray, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray
         borne &= (mix * aside[ends]).sum(0) < OVERHANG**2
         borne &= np.abs(heights[low] - onward[low]) < 1.5  # not a jump from one surface to another
         low, share = low[borne], share[borne]
-        u, v = _STRIDES[axis - 2], _STRIDES[axis - 1]
+        u, v = strides[axis - 2], strides[axis - 1]
         cells.append(nodes[low, None] - [u + v, v, 0, u])
         crossings.append(places[low] + share[:, None] * np.eye(3)[axis])
         normals.append(planes.normals[low] * np.copysign(1, onward - heights)[low, None])
@@ -97,37 +95,26 @@ def wound(
     facing = (normals * votes[:, None])[quads].sum(axis=1)
     a, b, c, d = vertices[quads.T]
     quads = np.where(dot(np.cross(c - a, d - b), facing)[:, None] < 0, quads[:, ::-1], quads)
-    piece = pieces(starts, ends, len(vertices))
+    piece = connected_components(quads, len(vertices))
     quads = quads[np.bincount(piece)[piece[quads[:, 0]]] >= SMALLEST]
     return quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3).astype(np.int32)
 
 
-def _keys(places: np.ndarray) -> np.ndarray:
-    return (np.floor(places).astype(np.int64) + _HALF) @ _STRIDES
-
-
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _moments(
-    places: np.ndarray, homes: np.ndarray, points: np.ndarray, keys: np.ndarray
+    places: np.ndarray, starts: np.ndarray, points: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Weight, mean and covariance of the points about each place. Keys and homes are sorted."""
+    """Weight, mean and covariance of the points about each query. They are in the hash's order."""
     weights, means = np.empty(len(places)), np.empty((len(places), 3))
     covariances = np.empty((len(places), 3, 3))
-    runs, home = np.zeros((9, 2), np.uint64), -1
     for row in range(len(places)):
-        if homes[row] != home:  # the 27 cubes about a place are nine runs of keys
-            home = homes[row]
-            for run in range(9):
-                middle = home + (run // 3 - 1) * _STRIDES[0] + (run % 3 - 1) * _STRIDES[1]
-                for side in range(2):  # as homes rise, a run's start and end only move on
-                    edge = np.int64(runs[run, side])
-                    while edge < len(keys) and keys[edge] < middle - 1 + 3 * side:
-                        edge += 1
-                    runs[run, side] = edge
+        x, y, z = places[row, 0] / RADIUS, places[row, 1] / RADIUS, places[row, 2] / RADIUS
+        a, b, c = int(np.floor(x)) - 1, int(np.floor(y)) - 1, int(np.floor(z)) - 1
         total, sx, sy, sz = 1e-12, 0.0, 0.0, 0.0
         xx = xy = xz = yy = yz = zz = 0.0
         for run in range(9):
-            for at in range(runs[run, 0], runs[run, 1]):
+            first, stop = bucket_run(starts, a + run // 3, b + run % 3, c, 3)
+            for at in range(first, stop):
                 x = points[at, 0] - places[row, 0]
                 y = points[at, 1] - places[row, 1]
                 z = points[at, 2] - places[row, 2]

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from amodal.cgca.postprocess.mls import planes_at
+from amodal.geometry.components import clusters
 from amodal.geometry.marching_cubes import trace
-from amodal.geometry.points import clusters
 from amodal.geometry.voxel_grid import group_means
 
 SCALE = 0.008  # metres: the step at which a rod is told from a sheet

@@ -9,11 +9,11 @@ import numpy as np
 from amodal.cgca.postprocess.mls import planes_at
 from amodal.cgca.postprocess.rods import Rods
 from amodal.cgca.postprocess.visibility import Sightlines
-from amodal.geometry import rasteriser
 from amodal.geometry.boundaries import relax, rim
-from amodal.geometry.mesh import Mesh, keep_vertices
+from amodal.geometry.components import connected_components
+from amodal.geometry.mesh import Mesh, keep_vertices, mesh_normals, without_collapsed
 from amodal.geometry.neighbours import PointGrid
-from amodal.geometry.points import dot, edges, pieces
+from amodal.geometry.points import dot, edges
 from amodal.scan import Levelled
 
 # Metres from the fine surface, within which a learned vertex:
@@ -30,7 +30,7 @@ GUESSED = 1.5  # steps from the nearest point, beyond which a vertex is a guess
 class Graft:
     def __init__(self, fine: Mesh, step: float, scan: Levelled, rods: Rods) -> None:
         self._fine, self._step, self._points = fine, step, scan.points
-        self._normals = rasteriser.normals(fine.vertices, fine.faces)[1]
+        self._normals = mesh_normals(fine.vertices, fine.faces)[1]
         # The seam is tucked one edge in from the rim, whose notches it would otherwise leave open.
         outline, (starts, ends) = rim(fine.faces)[0], edges(fine.faces)
         self._rim = np.setdiff1d(ends[np.isin(starts, outline)], outline)
@@ -55,7 +55,7 @@ class Graft:
         guessed = np.linalg.norm(places - self._points[rows], axis=1) > GUESSED * self._step
         gaps = np.linalg.norm(places - fine.vertices[nearest], axis=1)
         webs = (guessed | (gaps < 2 * self._step)) & self._midway[self._near_rods.nearest(places)]
-        normals = rasteriser.normals(mesh.vertices, faces)[1][close]
+        normals = mesh_normals(mesh.vertices, faces)[1][close]
         merged = webs | self._covered(places, normals, nearest)
         empty = guessed & self._seen_through(places, rows)
         merged |= _shreds(faces, close[merged | empty], close[guessed], count)[close]
@@ -66,15 +66,15 @@ class Graft:
         number = np.arange(count, dtype=np.int32)
         number[close[empty]] = -1  # too far from a rim for a seam, so its faces go
         number[close[merged]] = count + nearest[merged]
-        a, b, c = (faces := number[faces]).T
+        faces = without_collapsed(number[faces])
         least = faces.min(axis=1)
-        faces = faces[(a != b) & (b != c) & (c != a) & (least >= 0) & (least < count)]
+        faces = faces[(least >= 0) & (least < count)]
 
         vertices = np.r_[mesh.vertices, fine.vertices]
         free, held = np.zeros(len(vertices), bool), np.ones(len(vertices), bool)
         free[close], held[close] = guessed & (gaps < RELAXED), ~guessed
         relax(vertices, *edges(faces), free, rounds=8)
-        piece = pieces(*edges(faces), len(vertices))
+        piece = connected_components(faces, len(vertices))
         attached = np.bincount(piece, held)[piece] > 0  # the rest are crumbs of what was cut away
 
         faces = np.r_[mesh.faces[~touched], faces, fine.faces + count]

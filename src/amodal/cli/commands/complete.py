@@ -9,6 +9,7 @@ from amodal import options
 from amodal.cli import arguments
 from amodal.cli.arguments import flag, option
 from amodal.errors import InputError
+from amodal.pipeline.settings import Settings
 
 
 def complete(
@@ -22,13 +23,13 @@ def complete(
             "A folder, or a name like chair.glb for the best guess alone.", "DIR", "-o", "--output"
         ),
     ],
-    method: arguments.Method = "auto",
-    samples: arguments.Samples = 5,
-    seed: arguments.Seed = 0,
+    method: arguments.Method = Settings.method,
+    samples: arguments.Samples = Settings.samples,
+    seed: arguments.Seed = Settings.seed,
     model: arguments.Model = None,
-    device: arguments.Device = "auto",
-    units: arguments.Units = "auto",
-    up: arguments.Up = "auto",
+    device: arguments.Device = Settings.device,
+    units: arguments.Units = str(Settings.units),
+    up: arguments.Up = str(Settings.up),
     sensor: arguments.Sensor = None,
     intrinsics: arguments.Intrinsics = None,
     depth_scale: arguments.DepthScale = None,
@@ -43,11 +44,13 @@ def complete(
     ] = None,
     voxel: Annotated[
         str, option("Metres across cgca's finest voxels. auto suits the scan.", "M")
-    ] = "auto",
+    ] = str(Settings.voxel),
     variety: Annotated[
         float, option("0 makes every sample the best guess; 1 is the method's own spread.", "X")
-    ] = 1.0,
-    min_confidence: Annotated[float, option("Leave out surface less likely than this.", "P")] = 0,
+    ] = Settings.variety,
+    min_confidence: Annotated[
+        float, option("Leave out surface less likely than this.", "P")
+    ] = Settings.min_confidence,
     max_faces: Annotated[int | None, option("Decimate each mesh to this many faces.", "N")] = None,
     watertight: Annotated[
         bool, flag("--watertight", "Close each mesh: for an object, alone or within --region.")
@@ -74,26 +77,9 @@ def complete(
     from amodal.cli.batch import complete_each
     from amodal.cli.running import Output, complete_scan, reader
     from amodal.pipeline.cluster import workers_of
-    from amodal.pipeline.settings import Settings
 
-    settings = Settings(
-        method=cast(options.Method, method.lower()),
-        samples=samples,
-        seed=seed,
-        units=units,
-        up=up,
-        model=model,
-        device=device,
-        tolerance=tolerance,
-        region=region,
-        min_confidence=min_confidence,
-        max_faces=max_faces,
-        watertight=watertight,
-        keep_steps=keep_steps,
-        voxel=arguments.auto_or_number("--voxel", voxel),
-        variety=variety,
-        keep_out=keep_out,
-    )
+    parsed = {"method": method.lower(), "voxel": arguments.auto_or_number("--voxel", voxel)}
+    settings = Settings.among(locals() | parsed)
     read = reader(intrinsics, depth_scale, sensor, region)
     to = Output(output, cast(options.Format | None, format and format.lower()), overwrite, scans)
     with workers_of(scheduler) as workers:

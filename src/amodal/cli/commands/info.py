@@ -9,16 +9,17 @@ from amodal import options
 from amodal.cli import arguments
 from amodal.cli.text import say
 from amodal.errors import InputError
+from amodal.pipeline.settings import Settings
 
 
 def info(
     scan: Annotated[
         Path, typer.Argument(metavar="SCAN", help="A cloud, a mesh, a depth image or a folder.")
     ],
-    method: arguments.Method = "auto",
-    samples: arguments.Samples = 5,
-    units: arguments.Units = "auto",
-    up: arguments.Up = "auto",
+    method: arguments.Method = Settings.method,
+    samples: arguments.Samples = Settings.samples,
+    units: arguments.Units = str(Settings.units),
+    up: arguments.Up = str(Settings.up),
     sensor: arguments.Sensor = None,
     intrinsics: arguments.Intrinsics = None,
     depth_scale: arguments.DepthScale = None,
@@ -29,7 +30,6 @@ def info(
     from amodal.cli.progress import showing_progress
     from amodal.cli.running import reader
     from amodal.pipeline.job import Job
-    from amodal.pipeline.settings import Settings
 
     settings = Settings(
         cast(options.Method, method.lower()), samples, units=units, up=up, region=region

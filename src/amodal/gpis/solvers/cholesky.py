@@ -1,6 +1,6 @@
 """Cholesky factors of the scalable solver's many small matrices.
 
-At a few hundred rows these loops outrun LAPACK, and they start no threads of their own.
+LAPACK is as fast on one thread, but its own threads contend with ours and double a run's CPU time.
 """
 
 import math

@@ -2,8 +2,8 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
+from amodal.geometry.components import connected_components
 from amodal.geometry.points import dot
 from amodal.gpis.surface.sites import sums
 
@@ -85,8 +85,7 @@ def _agree(
         # Node i + count is piece i turned over.
         start, end = rows[chosen], links.indices[chosen] + count * (links.data[chosen] < 0)
         ends = np.r_[start, start + count], np.r_[end, (end + count) % (2 * count)]
-        graph = sparse.coo_array((np.ones(2 * len(start)), ends), shape=(2 * count, 2 * count))
-        upright, turned = connected_components(graph, directed=False)[1].reshape(2, count)
+        upright, turned = connected_components(np.column_stack(ends), 2 * count).reshape(2, count)
         joined = np.unique(np.minimum(upright, turned), return_inverse=True)[1]
         flips = np.where(upright <= turned, 1.0, -1.0)
         merge = sparse.csr_array((flips, (np.arange(count), joined)))

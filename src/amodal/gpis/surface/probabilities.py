@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from amodal.estimate import Volume
-from amodal.gpis.surface.free_space import Air
+from amodal.geometry.free_space import FreeSpace
 from amodal.gpis.surface.signed_distance import Distance
 
 NODES_A_SITE, FEWEST_NODES, MOST_NODES = 60, 150_000, 2_000_000
@@ -12,8 +12,9 @@ STRIDE = 3  # the variance is smooth and dear, so it is worked out at every thir
 
 
 class Chances:
-    def __init__(self, distance: Distance, air: Air | None, tolerance: float) -> None:
-        self.distance, self.air, self.tolerance = distance, air, tolerance
+    def __init__(self, distance: Distance, free: FreeSpace | None, tolerance: float) -> None:
+        self.distance, self.tolerance = distance, tolerance
+        self.free = free and free.eroded()  # once more, so that it is empty beyond doubt
         self.origin, extent = distance.box[0], np.ptp(distance.box, axis=0)
         nodes = np.clip(NODES_A_SITE * distance.sites.n, FEWEST_NODES, MOST_NODES)
         finest = (extent.prod() / nodes) ** (1 / 3)
@@ -57,7 +58,7 @@ class Chances:
         """Which places are at one of `nodes`, and were not seen to be empty."""
         low, high = self.distance.box
         reached = ((places > low) & (places < high)).all(1) & nodes[self._nearest_nodes(places)]
-        return reached if self.air is None else reached & ~self.air.contains(places)
+        return reached if self.free is None else reached & ~self.free.contains(places)
 
     def volume(self) -> Volume:
         mean, spread = _refined(self.coarse_mean), _refined(self.coarse_spread)
@@ -67,9 +68,9 @@ class Chances:
         mean[close], deviation[close] = self.distance.smooth.mean(places), self.deviation(places)
         surface, inside = np.zeros((2, *mean.shape), np.float16)
         judged = self.known.copy()
-        if self.air is not None:
+        if self.free is not None:
             nodes = self.origin + self.spacing * np.argwhere(self.known)
-            judged[self.known] = ~self.air.contains(nodes)
+            judged[self.known] = ~self.free.contains(nodes)
         mean, deviation = mean[judged], deviation[judged].clip(1e-12)
         surface[judged] = self.near_surface(mean, deviation)
         inside[judged] = special.ndtr(-mean / deviation)

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from amodal.geometry.free_space import FreeSpace
 from amodal.geometry.points import over_a_sphere
 from amodal.gpis.constraints import set_off
 from amodal.gpis.domain import Domain
 from amodal.gpis.field import GPIS
 from amodal.gpis.kernels import ThinPlate
 from amodal.gpis.posterior import Posterior
-from amodal.gpis.surface.free_space import Air
+from amodal.gpis.surface.free_space import free_points
 from amodal.gpis.surface.sites import Sites, merge_flat, tree_of
 from amodal.gpis.tuning import tune
 
@@ -45,7 +46,7 @@ class Distance:
     reach: float  # and how far from the scan
 
 
-def fit_distance(sites: Sites, cell: float, air: Air | None) -> Distance:
+def fit_distance(sites: Sites, cell: float, free: FreeSpace | None) -> Distance:
     ball, tree = Domain.around(sites.points), tree_of(sites.points)
     size, solid = 2 * ball.radius, _bulge(sites) > SOLID
     reach = ROOMY * ball.radius if solid else max(REACH * size, 3 * cell)
@@ -72,8 +73,8 @@ def fit_distance(sites: Sites, cell: float, air: Air | None) -> Distance:
     if solid:
         rows = np.r_[rows, _shell(smooth, ball, tree)]
         smooth = fit(SMOOTHEST * creased, rows)
-    if air is not None:
-        places, steps = air.probes()
+    if free is not None:
+        places, steps = free_points(free, sites.points)
         for _ in range(CARVINGS):
             wrong = smooth.mean(places) < steps / 2
             if not wrong.any():

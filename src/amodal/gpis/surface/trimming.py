@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from amodal.geometry.components import connected_components
 from amodal.geometry.marching_cubes import Contour
-from amodal.geometry.points import edges, pieces
+from amodal.geometry.points import edges
 from amodal.gpis.surface.signed_distance import Distance
 
 # An open edge is followed while the standard deviation of its position stays under all of these.
@@ -40,5 +41,4 @@ def grounded(found: Contour, deviation: np.ndarray, distance: Distance) -> np.nd
 
 def _pieces(sides: np.ndarray, members: np.ndarray) -> np.ndarray:
     """A label for each vertex, shared by the members that sides (2, n) join."""
-    first, second = sides[:, members[sides].all(0)]
-    return pieces(first, second, len(members))
+    return connected_components(sides.T[members[sides].all(0)], len(members))

@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from amodal.geometry.rays import march, ray_between, voxel_at
+from amodal.geometry.vectors import vector
 from amodal.gpis.compiling import compiled
 
 CANDIDATES, PROBES, MOST_VIEWS = 400, 600, 6
 VOXELS = 128  # across the scan, at most
 BACK = 0.25  # the worth of seeing the back of a normal, which may only be facing the wrong way
 WORTHWHILE = 0.04  # the share of the scan that another view must add
+CLEARANCE, STEP = 3.0, 0.5  # voxels: a ray starts beyond its own surface
 
 
 def likely_views(points: np.ndarray, normals: np.ndarray, cell: float) -> np.ndarray:
@@ -44,18 +47,12 @@ def likely_views(points: np.ndarray, normals: np.ndarray, cell: float) -> np.nda
 @compiled
 def _clear_views(filled: np.ndarray, places: np.ndarray, eye: np.ndarray) -> np.ndarray:
     """Unit vectors from `places` to `eye`, and zero where a filled voxel is in the way."""
-    views, (nx, ny, nz) = np.zeros_like(places), filled.shape
-    for i in range(len(places)):
-        px, py, pz = places[i, 0], places[i, 1], places[i, 2]
-        dx, dy, dz = eye[0] - px, eye[1] - py, eye[2] - pz
-        length = np.sqrt(dx * dx + dy * dy + dz * dz) + 1e-9
-        dx, dy, dz = dx / length, dy / length, dz / length
-        along, clear = 3.0, True  # from beyond the place's own surface
-        while clear and along < length:
-            x, y, z = px + along * dx, py + along * dy, pz + along * dz
-            if not (0 <= x < nx and 0 <= y < ny and 0 <= z < nz):
+    views = np.zeros_like(places)
+    for row in range(len(places)):
+        ray, length = ray_between(vector(places, row), (eye[0], eye[1], eye[2]))
+        for step in march(filled.shape, ray, CLEARANCE, length, STEP):
+            if filled[voxel_at(ray, CLEARANCE + step * STEP)]:
                 break
-            along, clear = along + 0.5, not filled[int(x), int(y), int(z)]
-        if clear:
-            views[i, 0], views[i, 1], views[i, 2] = dx, dy, dz
+        else:
+            views[row, 0], views[row, 1], views[row, 2] = ray[1]
     return views

@@ -22,6 +22,7 @@ class Placement:
     """What a file must know about the scan. Lengths are in the scan's units."""
 
     metres_per_unit: float
+    stretch: np.ndarray  # each axis's unit, in those units: heights may be in another
     up: np.ndarray
     crs: tuple[tuple[int, bytes], ...]
     precision: float  # the most that writing should move a coordinate
@@ -32,7 +33,8 @@ class Placement:
         frame, diagonal = scan.frame, float(np.linalg.norm(scan.findings.extent))
         farthest = np.abs(frame.origin).max() + diagonal / frame.scale
         precision = PRECISION * min(diagonal, 1) / frame.scale
-        return cls(frame.scale, frame.rotation[2], crs, precision, farthest * 2.0**-24)
+        up = frame.directions_to_scan(np.array([0, 0, 1]))
+        return cls(frame.scale, frame.stretch, up, crs, precision, farthest * 2.0**-24)
 
     @property
     def fits_float32(self) -> bool:
@@ -111,7 +113,7 @@ def write_glb(path: Path, surface: Surface, placement: Placement) -> None:
 
     to_gltf, offset = np.eye(4), np.eye(4)
     turn = Rotation.align_vectors([[0, 1, 0]], [placement.up])[0]
-    to_gltf[:3, :3] = placement.metres_per_unit * turn.as_matrix()
+    to_gltf[:3, :3] = placement.metres_per_unit * turn.as_matrix() * placement.stretch
     if not placement.fits_float32:
         offset[:3, 3] = surface.vertices.mean(axis=0).round()
     mesh = trimesh.Trimesh(
@@ -140,7 +142,7 @@ def write_las(path: Path, surface: Surface, placement: Placement) -> None:
     """The vertices as points. Guessed ones carry the standard's flag for synthetic points."""
     import laspy
 
-    from amodal.scan.formats.clouds.las import WKT_RECORD
+    from amodal.scan.crs import WKT_RECORD
 
     # GeoTIFF keys are allowed only with the older point formats, and WKT goes with the newer.
     records = dict(placement.crs)

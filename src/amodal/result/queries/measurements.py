@@ -3,11 +3,9 @@
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import KDTree
 
-from amodal.estimate import Volume
-from amodal.geometry.free_space import seen_empty
+from amodal.geometry.free_space import FreeSpace
 from amodal.geometry.voxel_grid import group_equal
 from amodal.result.omitted import sight_box, slack
 from amodal.result.record import Record
@@ -24,8 +22,8 @@ class Measurements:
         self._tolerance, self._slack = record.run.tolerance, slack(record.run.tolerance)
         standing = np.delete(scan.points, omitted.outvoted, axis=0)
         self.points = np.vstack([standing, omitted.points])  # the obstacles
-        self._sensors, self._empty = np.empty((0, 3)), np.zeros((1, 1, 1), bool)
-        self._corner, self._voxel = np.zeros(3), voxel
+        self._sensors = np.empty((0, 3))
+        self.free_space = FreeSpace(np.zeros((1, 1, 1), bool), np.zeros(3), voxel)
         if scan.sensors is None:
             return
         known = scan.sensors[np.isfinite(scan.sensors[:, 0])]
@@ -33,11 +31,8 @@ class Measurements:
         sensors = np.full(self.points.shape, np.nan)  # an outlier is avoided, but clears no space
         sensors[: len(standing)] = np.delete(scan.sensors, omitted.outvoted, axis=0)
         box = sight_box(scan)
-        extent = box[1] - box[0]
-        self._corner = box[0]
-        self._voxel = max(voxel, ((extent + voxel).prod() / MOST_VOXELS) ** (1 / 3))
-        shape = tuple((extent / self._voxel).astype(int) + 1)
-        self._empty = seen_empty(self.points, sensors, self._corner, shape, self._voxel)
+        voxel = max(voxel, ((box[1] - box[0] + voxel).prod() / MOST_VOXELS) ** (1 / 3))
+        self.free_space = FreeSpace.of(self.points, sensors, box, voxel)
 
     def distance(self, places: np.ndarray, limit: float = np.inf) -> np.ndarray:
         """To the nearest obstacle, or infinite beyond the limit."""
@@ -47,21 +42,6 @@ class Measurements:
         """That a real point lies in each ball. It is over a half if one lay there when read."""
         gaps = self.distance(places, np.max(radii, initial=0) + 2 * self._slack)
         return np.interp((gaps - radii) / self._slack, [0, 1, 1.2], [SURE, 0.55, 0])
-
-    def seen_through(self, places: np.ndarray) -> np.ndarray:
-        centres = (places - self._corner) / self._voxel - 0.5
-        return ndimage.map_coordinates(self._empty, centres.T, order=0, mode="grid-constant")
-
-    def seen_nodes(self, grid: Volume) -> np.ndarray:
-        """The same for every node of a grid."""
-        return ndimage.affine_transform(
-            self._empty,
-            np.eye(3) * grid.spacing / self._voxel,
-            (grid.origin - self._corner) / self._voxel - 0.5,
-            grid.known.shape,
-            order=0,
-            mode="grid-constant",
-        )
 
     def at_a_sensor(self, places: np.ndarray) -> np.ndarray:
         """Within the tolerance of where a sensor stood, and no nearer to any obstacle."""

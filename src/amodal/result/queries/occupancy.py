@@ -32,7 +32,7 @@ class Space:
         self._sheets = Sheets(record.completions, tolerance, record.estimate.cell)
 
         solid = enclosure.nodes_at(volume, self.measured.points, *self._sheets.points)
-        seen = self.measured.seen_nodes(volume)
+        seen = self.measured.free_space.at_nodes(volume.origin, volume.spacing, solid.shape)
         # What rays went through, and no mesh has kept, is gone from the volume too.
         gone = seen & ~ndimage.maximum_filter(solid, 2 * int(tolerance / volume.spacing + 0.5) + 1)
         self.surface = self._less(volume.surface, gone)
@@ -87,7 +87,7 @@ class Space:
         return np.max(chances, axis=0).astype(np.float32) * elsewhere, drawn & elsewhere
 
     def _seen_empty(self, places: np.ndarray) -> np.ndarray:
-        seen = self.measured.seen_through(places) | self.measured.at_a_sensor(places)
+        seen = self.measured.free_space.contains(places) | self.measured.at_a_sensor(places)
         return seen | self._kept_out(places)
 
     def _kept_out(self, places: np.ndarray) -> np.ndarray:

@@ -6,8 +6,10 @@ import numba
 import numpy as np
 
 from amodal.estimate import Estimate
-from amodal.geometry.mesh import Mesh
-from amodal.geometry.rasteriser import normals
+from amodal.geometry.mesh import Mesh, mesh_normals
+from amodal.geometry.rays import march, ray_between, voxel_at
+from amodal.geometry.sampling import faces_by_area, interpolate
+from amodal.geometry.vectors import inner, minus, plus_scaled, vector
 from amodal.result.support import Support
 
 MOST_WORLDS = 8  # one bit each
@@ -60,7 +62,7 @@ class Hidden:
         places, eyes = (
             ((p - self.corner) / self.voxel).astype(np.float32) for p in (self.places, eyes)
         )
-        return _trace(
+        return _visible(
             eyes,
             places,
             self.normals,
@@ -75,10 +77,9 @@ def _scatter(
     mesh: Mesh, running_area: np.ndarray, area: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """A point and its normal for each `area` of the mesh."""
-    ticks = np.arange(area / 2, running_area[-1], area)
-    faces = mesh.faces[np.searchsorted(running_area, ticks)]
-    weights = rng.dirichlet(np.ones(3), len(faces)).astype(np.float32)
-    return np.einsum("nc,nck->nk", weights, mesh.vertices[faces]), normals(mesh.vertices, faces)[0]
+    faces = mesh.faces[faces_by_area(running_area, area)]
+    weights = rng.dirichlet(np.ones(3), len(faces))[:, 1:].astype(np.float32)
+    return interpolate(mesh.vertices, faces, weights), mesh_normals(mesh.vertices, faces)[0]
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
@@ -106,7 +107,7 @@ def _fill(blocked: np.ndarray, corners: np.ndarray, faces: np.ndarray, bit: int)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _trace(
+def _visible(
     eyes: np.ndarray,
     places: np.ndarray,
     normals: np.ndarray,
@@ -116,31 +117,20 @@ def _trace(
     far: float,
 ) -> np.ndarray:
     """Rays run from the patch to the eye, since what hides a patch is mostly next to it."""
-    nx, ny, nz = blocked.shape
     seen = np.zeros((len(eyes), len(places)), np.bool_)
     for patch in range(len(places)):
-        px, py, pz = places[patch, 0], places[patch, 1], places[patch, 2]
-        ax, ay, az = normals[patch, 0], normals[patch, 1], normals[patch, 2]
+        point, normal = vector(places, patch), vector(normals, patch)
         for eye in range(len(eyes)):
-            dx, dy, dz = eyes[eye, 0] - px, eyes[eye, 1] - py, eyes[eye, 2] - pz
-            length, height = np.sqrt(dx * dx + dy * dy + dz * dz), dx * ax + dy * ay + dz * az
-            if not near <= length <= far or abs(height) <= GRAZING * length:
+            offset = minus(vector(eyes, eye), point)
+            distance, height = np.sqrt(inner(offset, offset)), inner(offset, normal)
+            if not near <= distance <= far or abs(height) <= GRAZING * distance:
                 continue
             lift = LIFT if height > 0 else -LIFT  # a thin part is one sheet, seen from both sides
-            x, y, z = px + lift * ax, py + lift * ay, pz + lift * az
-            steps = int(length / 0.9) + 1
-            dx, dy, dz = (
-                (dx - lift * ax) / steps,
-                (dy - lift * ay) / steps,
-                (dz - lift * az) / steps,
-            )
-            clear = True
-            for _ in range(steps):
-                if not (0 <= x < nx and 0 <= y < ny and 0 <= z < nz):
+            ray, length = ray_between(plus_scaled(point, normal, lift), vector(eyes, eye))
+            step = length / (int(distance / 0.9) + 1)
+            for n in march(blocked.shape, ray, 0.0, length - step / 2, step):
+                if blocked[voxel_at(ray, n * step)] & worlds[patch]:
                     break
-                if blocked[np.uint32(x), np.uint32(y), np.uint32(z)] & worlds[patch]:
-                    clear = False
-                    break
-                x, y, z = x + dx, y + dy, z + dz
-            seen[eye, patch] = clear
+            else:
+                seen[eye, patch] = True
     return seen

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from amodal.geometry.normals import least_spread
+from amodal.geometry.normals import pca_normals
 from amodal.geometry.voxel_grid import group_cells, group_covariances, group_means
 from amodal.scan.preprocess.passes import transform
 
@@ -56,7 +56,7 @@ def find_surfels(points: np.ndarray) -> Surfels:
             break
         size *= 2 ** (steps / 2)
     centres, counts = group_means(points, labels, len(firsts)), np.bincount(labels)
-    normals, spreads = least_spread(group_covariances(points, labels, centres))
+    normals, spreads = pca_normals(group_covariances(points, labels, centres))
     thin, narrow, wide = np.maximum(spreads, 1e-12 * size**2).T
     flatness = np.exp(-((thin / narrow / 0.08) ** 2)) * np.minimum(8 * narrow / wide, 1)
     flatness *= np.clip((counts - 4) / 6, 0, 1)

@@ -7,7 +7,7 @@ beside one densely scanned object.
 import numpy as np
 from scipy.spatial import KDTree
 
-from amodal.geometry.points import pieces
+from amodal.geometry.components import connected_components
 from amodal.scan.preprocess.passes import centroid, distances
 
 GAP = 6.0  # a few points this many times farther out than all the others are another place
@@ -84,4 +84,4 @@ def _surfaces(
         patches = patches[(thin < FLAT * wide) & (wide > long / 3) & spread]
         kept[patches] = True  # which saves the edges where two flat surfaces meet
         starts, ends = np.r_[starts, patches[:, 0].repeat(PATCH)], np.r_[ends, patches.ravel()]
-    return kept, pieces(starts, ends, len(points))
+    return kept, connected_components(np.c_[starts, ends], len(points))

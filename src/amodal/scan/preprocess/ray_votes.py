@@ -3,6 +3,8 @@
 import numba
 import numpy as np
 
+from amodal.geometry.rays import march, ray_between, voxel_at
+from amodal.geometry.vectors import inner, minus, vector
 from amodal.geometry.voxel_grid import group_cells, group_means
 
 MOST_VOXELS = 50_000_000
@@ -11,6 +13,7 @@ VIEWPOINT = 2  # sensors within a cube of this side have one vote
 THROUGH = 0.35  # a ray goes through a voxel's points if it comes this near to their mean
 BEYOND = 3  # and goes on for this far, and for a share of its length, as depth noise grows
 BEYOND_SHARE = 0.03
+STEP = 0.7
 
 
 def outvoted(points: np.ndarray, sensors: np.ndarray, voxel: float) -> np.ndarray:
@@ -46,10 +49,9 @@ def _vote(
     means: np.ndarray,
 ) -> np.ndarray:
     """For each occupied voxel: the viewpoints for it, those against it, and the latter's rays."""
-    tally = np.zeros((3, len(means)), np.int32)
+    votes = np.zeros((3, len(means)), np.int32)
     last_for, last_against = np.full((2, len(means)), -1, np.int32)
     last_ray = np.full(len(means), -1, np.int32)
-    nx, ny, nz = grid.shape
     bounds = np.searchsorted(viewpoints, np.arange(viewpoints[-1] + 2))
     for viewpoint in range(len(bounds) - 1):
         for ray in range(bounds[viewpoint], bounds[viewpoint + 1]):
@@ -57,25 +59,20 @@ def _vote(
             for cell in grid[a - 1 : a + 2, b - 1 : b + 2, c - 1 : c + 2].flat:
                 if cell >= 0 and last_for[cell] != viewpoint:
                     last_for[cell] = viewpoint
-                    tally[0, cell] += 1
+                    votes[0, cell] += 1
         for ray in range(bounds[viewpoint], bounds[viewpoint + 1]):
-            x, y, z = ends[ray]
-            dx, dy, dz = starts[ray, 0] - x, starts[ray, 1] - y, starts[ray, 2] - z
-            length = max(np.sqrt(dx * dx + dy * dy + dz * dz), 1e-9)
-            dx, dy, dz = dx / length, dy / length, dz / length
-            along = BEYOND + BEYOND_SHARE * length
-            while along < length:
-                i, j, k = x + along * dx + 0.5, y + along * dy + 0.5, z + along * dz + 0.5
-                along += 0.7
-                if not (0 <= i < nx and 0 <= j < ny and 0 <= k < nz):
-                    break
-                cell = grid[int(i), int(j), int(k)]
+            # Voxel centres are at whole numbers here, and at halves for the march.
+            end, half = vector(ends, ray), (-0.5, -0.5, -0.5)
+            back, length = ray_between(minus(end, half), minus(vector(starts, ray), half))
+            beyond = BEYOND + BEYOND_SHARE * length
+            for step in march(grid.shape, back, beyond, length, STEP):
+                cell = grid[voxel_at(back, beyond + step * STEP)]
                 if cell < 0 or last_for[cell] == viewpoint or last_ray[cell] == ray:
                     continue
                 last_ray[cell] = ray
-                u, v, w = means[cell, 0] - x, means[cell, 1] - y, means[cell, 2] - z
-                if u * u + v * v + w * w - (u * dx + v * dy + w * dz) ** 2 < THROUGH**2:
-                    tally[1, cell] += last_against[cell] != viewpoint
-                    tally[2, cell] += 1
+                offset = minus(vector(means, cell), end)
+                if inner(offset, offset) - inner(offset, back[1]) ** 2 < THROUGH**2:
+                    votes[1, cell] += last_against[cell] != viewpoint
+                    votes[2, cell] += 1
                     last_against[cell] = viewpoint
-    return tally
+    return votes

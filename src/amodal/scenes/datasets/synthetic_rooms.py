@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.geometry.points import clusters
+from amodal.geometry.components import clusters
 from amodal.scenes.datasets.entry import Entry, Truth, Wishes, check_room
 from amodal.scenes.pieces import DENSITY, WHOLE_WEIGHT, Piece
 

@@ -75,7 +75,7 @@ def make_example(
         places = points[seeds] + (spread * rng.normal(size=(_QUERIES, 3))).clip(-2, 2)
         places = places.astype(np.float32)
         triangles = (scene.triangles - corner) * scale
-        vectors = surface_vectors(places, seeds, points, scene.faces, triangles, shape)
+        vectors = surface_vectors(places, seeds, points, scene.faces, triangles)
         queries = np.hstack([places, vectors])
         if signed:
             queries = np.c_[queries, 1 - 2 * inside(scene, corner + voxel * places)]

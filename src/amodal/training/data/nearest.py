@@ -4,6 +4,8 @@ import numba
 import numpy as np
 
 from amodal.cgca.networks.planner import NEAR_DISTANCES
+from amodal.geometry.neighbours import bucket_run, spatial_hash
+from amodal.geometry.vectors import Vector, inlined, inner, minus, to_triangle, vector
 
 _SQUARES = tuple(distance**2 for distance in NEAR_DISTANCES)
 _AROUND = np.indices((3, 3, 3), np.float32).reshape(3, 27) - 1
@@ -37,84 +39,52 @@ def nearness(cells: np.ndarray, octants: np.ndarray, shape: tuple[int, int, int]
     return near
 
 
-@numba.njit(cache=True, nogil=True)
 def surface_vectors(
     queries: np.ndarray,
     seeds: np.ndarray,
     points: np.ndarray,
     faces: np.ndarray,
     triangles: np.ndarray,
-    shape: tuple[int, int, int],
 ) -> np.ndarray:
     """The vector from each query to the nearest triangle that has a true point near it.
 
     All is in voxels. `seeds` names a point near each query, and `faces` each point's triangle.
     Going by the points leaves out faces that are buried in a solid.
     """
-    first, after = np.full(shape, -1, np.int32), np.empty(len(points), np.int32)
-    for point in range(len(points)):
-        i, j, k = int(points[point, 0]), int(points[point, 1]), int(points[point, 2])
-        after[point], first[i, j, k] = first[i, j, k], point
+    starts, order = spatial_hash(points)
+    corners = triangles.reshape(-1, 3)
+    return _vectors(queries, faces[seeds], starts, points.take(order, 0), faces[order], corners)
+
+
+@numba.njit(cache=True, nogil=True)
+def _vectors(
+    queries: np.ndarray,
+    first_faces: np.ndarray,
+    starts: np.ndarray,
+    points: np.ndarray,
+    faces: np.ndarray,
+    corners: np.ndarray,
+) -> np.ndarray:
     vectors = np.empty_like(queries)
-    tried = np.full(len(triangles), -1, np.int32)
-    for query in range(len(queries)):
-        place = _vector(queries[query])
-        best = _to_triangle(place, triangles[faces[seeds[query]]])
-        reach = (np.sqrt(_dot(best, best)) + _SLACK) ** 2
-        for i in range(int(place[0]) - 1, int(place[0]) + 2):
-            for j in range(int(place[1]) - 1, int(place[1]) + 2):
-                for k in range(int(place[2]) - 1, int(place[2]) + 2):
-                    point = first[i, j, k]
-                    while point >= 0:
-                        gap, face = _minus(_vector(points[point]), place), faces[point]
-                        if tried[face] != query and _dot(gap, gap) < reach:
-                            tried[face] = query
-                            found = _to_triangle(place, triangles[face])
-                            if _dot(found, found) < _dot(best, best):
-                                best, reach = found, (np.sqrt(_dot(found, found)) + _SLACK) ** 2
-                        point = after[point]
-        vectors[query, 0], vectors[query, 1], vectors[query, 2] = best
+    tried = np.full(len(corners) // 3, -1, np.int32)
+    for row in range(len(queries)):
+        x, y, z = query = vector(queries, row)
+        best = _to_face(query, corners, first_faces[row])
+        reach = (np.sqrt(inner(best, best)) + _SLACK) ** 2
+        for i, j in np.ndindex(3, 3):
+            first, stop = bucket_run(starts, int(x) + i - 1, int(y) + j - 1, int(z) - 1, 3)
+            for point in range(first, stop):
+                gap, face = minus(vector(points, point), query), faces[point]
+                if tried[face] != row and inner(gap, gap) < reach:
+                    tried[face] = row
+                    found = _to_face(query, corners, face)
+                    if inner(found, found) < inner(best, best):
+                        best, reach = found, (np.sqrt(inner(found, found)) + _SLACK) ** 2
+        vectors[row, 0], vectors[row, 1], vectors[row, 2] = best
     return vectors
 
 
-Vector = tuple[float, float, float]
-
-
-@numba.njit(cache=True)
-def _to_triangle(place: Vector, triangle: np.ndarray) -> Vector:
-    a = _minus(_vector(triangle[0]), place)
-    b = _minus(_vector(triangle[1]), place)
-    c = _minus(_vector(triangle[2]), place)
-    u, v = _minus(b, a), _minus(c, a)
-    uu, uv, vv, au, av = _dot(u, u), _dot(u, v), _dot(v, v), _dot(a, u), _dot(a, v)
-    area, s, t = uu * vv - uv * uv, uv * av - vv * au, uv * au - uu * av
-    if area > 1e-12 and s >= 0 and t >= 0 and s + t <= area:
-        return _along(_along(a, u, s / area), v, t / area)
-    best = a
-    for start, end in ((a, b), (b, c), (c, a)):
-        edge = _minus(end, start)
-        share = -_dot(start, edge) / max(_dot(edge, edge), 1e-12)
-        found = _along(start, edge, min(max(share, 0.0), 1.0))
-        if _dot(found, found) < _dot(best, best):
-            best = found
-    return best
-
-
-@numba.njit(cache=True)
-def _vector(row: np.ndarray) -> Vector:
-    return np.float64(row[0]), np.float64(row[1]), np.float64(row[2])
-
-
-@numba.njit(cache=True)
-def _along(a: Vector, b: Vector, share: float) -> Vector:
-    return a[0] + share * b[0], a[1] + share * b[1], a[2] + share * b[2]
-
-
-@numba.njit(cache=True)
-def _minus(a: Vector, b: Vector) -> Vector:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@numba.njit(cache=True)
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+@inlined
+def _to_face(query: Vector, corners: np.ndarray, face: int) -> Vector:
+    a, b, c = 3 * face, 3 * face + 1, 3 * face + 2
+    return to_triangle(query, vector(corners, a), vector(corners, b), vector(corners, c))

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from amodal.geometry.points import dot, edges, pieces
+from amodal.geometry.components import connected_components
+from amodal.geometry.points import dot, edges
 from amodal.geometry.voxel_grid import group_equal
 from amodal.scan.scan import Scan, select
 
@@ -72,7 +73,7 @@ def _find_bridges(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
         if _is_depth_image(points[rest] - sensor):
             found = to_origin | _across_jumps(points - sensor, faces, stretched)
             return found if found.any() and not _is_closed(faces) else none
-    holes = np.unique(pieces(boundary[:, 0], boundary[:, 1], len(points))[boundary[:, 0]])
+    holes = np.unique(connected_components(boundary[:, :2], len(points))[boundary[:, 0]])
     return to_origin if len(holes) >= FEWEST_HOLES else none
 
 
