@@ -16,7 +16,7 @@ PointTest = Callable[[np.ndarray], np.ndarray]  # from (n, 3) points to (n,) boo
 
 @dataclass(frozen=True)
 class Volume:
-    """Chances on a regular grid, trilinear between its nodes and zero beyond them."""
+    """Probabilities on a regular grid, trilinear between its nodes and zero beyond them."""
 
     origin: np.ndarray  # (3,) position of node [0, 0, 0]
     spacing: float
@@ -24,9 +24,9 @@ class Volume:
     inside: np.ndarray  # (x, y, z) float16: within a solid, or behind a wall or floor
     known: np.ndarray  # (x, y, z) bool: near enough to the scan for the method to judge
 
-    def at(self, field: np.ndarray, places: np.ndarray) -> np.ndarray:
+    def at(self, field: np.ndarray, queries: np.ndarray) -> np.ndarray:
         """Values of a field on this grid: float32 is interpolated, and bool read at the nearest."""
-        nodes = (places - self.origin) / self.spacing
+        nodes = (queries - self.origin) / self.spacing
         return ndimage.map_coordinates(field, nodes.T, order=int(field.dtype != bool))
 
 

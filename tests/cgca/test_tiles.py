@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 import amodal
 from amodal.cgca.model_file import shipped_model
 from amodal.cgca.tiling import planning, runner, sampling
-from amodal.cgca.tiling.seams import cut, join
+from amodal.cgca.tiling.seams import cut, weld
 from amodal.cgca.tiling.tiles import Tile, cover
 from amodal.geometry.mesh import Mesh
 
@@ -104,7 +104,7 @@ def test_a_closed_mesh_cut_among_tiles_is_joined_closed():
         own = (vertices + rng.normal(0, 1e-5, vertices.shape)).astype(np.float32)
         part = cut(Mesh(own, ball.faces.astype(np.int32), own[:, 0].copy()), tile)
         parts.append(sampling.Part(part, [], waits=True).mesh())
-    joined = join(parts, tiles)
+    joined = weld(parts, tiles)
     assert len(tiles) > 8 and not all(len(part.faces) for part in parts)
     mesh = trimesh.Trimesh(joined.vertices, joined.faces, process=False)
     assert mesh.is_volume and mesh.vertices.shape == vertices.shape

@@ -4,7 +4,7 @@ import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 
-from amodal.geometry.marching_cubes import trace
+from amodal.geometry.marching_cubes import marching_cubes
 from amodal.gpis import GPIS, along_normals
 
 
@@ -16,7 +16,7 @@ def anywhere(places):
 def test_any_field_gives_a_closed_mesh_around_its_negative_nodes(seed):
     grid = np.pad(np.random.default_rng(seed).normal(size=(8, 8, 8)), 2, constant_values=1)
     cells = np.argwhere(np.ones((10, 10, 10))) + 0.5
-    found = trace(lambda at: grid[tuple(np.rint(at).astype(int).T)], 1.0, cells, anywhere)
+    found = marching_cubes(lambda at: grid[tuple(np.rint(at).astype(int).T)], 1.0, cells, anywhere)
     mesh = trimesh.Trimesh(found.vertices, found.faces, process=False)
     assert mesh.is_watertight and mesh.is_winding_consistent and mesh.volume > 0
     assert len(found.vertices) == sum(np.diff(grid < 0, axis=axis).sum() for axis in range(3))
@@ -29,7 +29,7 @@ def test_one_seed_finds_a_sphere_and_looks_only_near_it():
         asked.append(np.linalg.norm(at, axis=1) - 1)
         return asked[-1]
 
-    found = trace(ball, 0.06, np.array([[1.0, 0, 0]]), anywhere)
+    found = marching_cubes(ball, 0.06, np.array([[1.0, 0, 0]]), anywhere)
     assert trimesh.Trimesh(found.vertices, found.faces).volume == pytest.approx(4.189, rel=0.01)
     assert np.abs(np.concatenate(asked)).max() < 0.06 * np.sqrt(3)
 

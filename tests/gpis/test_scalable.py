@@ -4,9 +4,9 @@ import pytest
 from amodal.gpis import GPIS, Matern, ThinPlate, along_normals
 from amodal.gpis.kernels import axes
 from amodal.gpis.solvers.cholesky import factorise, solve, whiten_columns
-from amodal.gpis.solvers.cluster_tree import cluster
-from amodal.gpis.solvers.inducing_points import KEPT, item_values, summarise, view_from
-from amodal.gpis.solvers.patches import partition, share_out
+from amodal.gpis.solvers.cluster_tree import cluster_tree
+from amodal.gpis.solvers.inducing_points import KEPT, inducing_points, item_values, view_from
+from amodal.gpis.solvers.patches import patch_tree, share_out
 
 SPACING = np.sqrt(4 * np.pi / 1700)
 
@@ -96,22 +96,22 @@ def test_cholesky_matches_lapack():
 
 def test_a_view_counts_the_information_of_every_constraint_once():
     points = np.random.default_rng(0).normal(0, 1e-7, (5000, 3))  # so that all see one value
-    summaries = summarise(ThinPlate(4).form(3), axes(points), np.ones(5000), 3)
+    inducing = inducing_points(ThinPlate(4).form(3), axes(points), np.ones(5000), 3)
     items = np.empty(60, np.int32)
-    view_from(summaries, summaries.tree.box[-1:], items)
+    view_from(inducing, inducing.tree.box[-1:], items)
     items = items[items >= 0]
     noise = np.zeros((len(items), len(items) + KEPT))
     for row, item in enumerate(items):
-        noise[row, row : row + KEPT] = summaries.noise[item]
+        noise[row, row : row + KEPT] = inducing.noise[item]
     noise = noise[:, : len(items)]
     weights = np.linalg.inv(noise + np.triu(noise, 1).T).sum(0)
     values = np.random.default_rng(1).normal(size=(1, 5000))
     assert weights.sum() == pytest.approx(5000, rel=1e-3)
-    assert weights @ item_values(summaries, values)[0, items] == pytest.approx(values.sum(), 1e-2)
+    assert weights @ item_values(inducing, values)[0, items] == pytest.approx(values.sum(), 1e-2)
 
 
 def test_patches_share_out_every_query_wholly(sphere):
-    patches = partition(cluster(axes(sphere(5000)), KEPT), 3)
+    patches = patch_tree(cluster_tree(axes(sphere(5000)), KEPT), 3)
     shares = share_out(patches, axes(np.random.default_rng(0).normal(0, 4, (500, 3))))
     np.testing.assert_allclose(np.bincount(shares.query, shares.weight, 500), 1)
     assert not patches.child[shares.patch].any()

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 import amodal
 from amodal.cgca.postprocess import mls
 from amodal.cgca.postprocess.detail import with_detail
-from amodal.cgca.postprocess.visibility import Sightlines
+from amodal.cgca.postprocess.visibility import RayLookup
 from amodal.estimate import Estimate
 from amodal.geometry.bvh import BVH
 from amodal.geometry.mesh import Mesh
@@ -193,7 +193,7 @@ def test_a_few_wrong_hints_do_not_turn_faces_over():
 
 def test_sightlines_keep_each_sensors_rays_apart():
     points = np.array([[0.0, 0, 2], [1, 0, 3], [5, 5, 5]])
-    sight = Sightlines(points, np.array([[0.0, 0, 0], [1, 0, 0], [np.nan] * 3]))
+    sight = RayLookup(points, np.array([[0.0, 0, 0], [1, 0, 0], [np.nan] * 3]))
     places = np.array([[0.0, 0, 1], [1, 0, 1], [0.008, 0, 1], [4, 4, 4]])
     ends, beyond = sight.past(places, np.array([0, 1, 0, 2]), 0.005)
     assert ends[:2].tolist() == [0, 1]

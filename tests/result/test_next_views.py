@@ -39,10 +39,10 @@ def test_the_gain_is_the_hidden_area_that_exact_rays_reach(den):
     alone = Result(replace(result.record, estimate=replace(estimate, samples=())))
     hidden = Hidden.of(alone.record.estimate, result.support, np.random.default_rng(0))
     guessed = result.report["best"]["guessed_m2"]
-    assert hidden.area * len(hidden.places) == pytest.approx(guessed, rel=0.05)
+    assert hidden.area * len(hidden.positions) == pytest.approx(guessed, rel=0.05)
 
     eye, triangles = np.float32(BEHIND), estimate.best.vertices[estimate.best.faces]
-    exact = cast(triangles, eye, hidden.places - eye)[0] > 0.999
+    exact = cast(triangles, eye, hidden.positions - eye)[0] > 0.999
     assert (hidden.seen_from(eye[None], 0, 10)[0] == exact).mean() > 0.9
     (view,) = alone.next_views(1, candidates=result.record.scan.frame.to_scan([BEHIND]))
     assert view.gain == pytest.approx(hidden.area * exact.sum(), rel=0.15)

@@ -1,4 +1,4 @@
-"""A mesh's open rim, and smoothing along it or along any other edges."""
+"""A mesh's boundary, and Laplacian smoothing along it or along any other edges."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from amodal.geometry.points import edges
 from amodal.geometry.voxel_grid import group_means
 
 
-def rim(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def boundary_edges(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The edges that only one face uses."""
     starts, ends = edges(faces)
     keys = np.minimum(starts, ends).astype(np.int64) << 32 | np.maximum(starts, ends)
@@ -14,7 +14,7 @@ def rim(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return starts[first[uses == 1]], ends[first[uses == 1]]
 
 
-def relax(
+def laplacian_smooth(
     vertices: np.ndarray, starts: np.ndarray, ends: np.ndarray, free: np.ndarray, rounds: int
 ) -> None:
     """Move the free vertices, in place, halfway to their neighbours' mean in each round."""

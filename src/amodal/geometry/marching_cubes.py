@@ -1,4 +1,7 @@
-"""Zero sets by marching cubes, following the surface so that only cells on it are evaluated."""
+"""Zero sets by marching cubes (Lorensen and Cline 1987).
+
+It follows the surface from seeds (Wyvill et al. 1986), so only the cells on it are evaluated.
+"""
 
 import functools
 import itertools
@@ -36,7 +39,7 @@ class Contour:
         return curves
 
 
-def trace(field: Field, cell: float, seeds: np.ndarray, allowed: Field) -> Contour:
+def marching_cubes(field: Field, cell: float, seeds: np.ndarray, allowed: Field) -> Contour:
     """The parts of the zero set that pass through cells of `seeds` (n, d), or join those that do.
 
     The lattice has a node at the origin. It covers the cells whose centres are `allowed`.
@@ -83,7 +86,9 @@ def trace(field: Field, cell: float, seeds: np.ndarray, allowed: Field) -> Conto
     return Contour(vertices, faces.reshape(-1, dimensions))
 
 
-def crossings(field: Field, box: np.ndarray, cell: float, allowed: Field, step: int) -> np.ndarray:
+def sign_changes(
+    field: Field, box: np.ndarray, cell: float, allowed: Field, step: int
+) -> np.ndarray:
     """Seeds along each edge where the sign changes, of a lattice `step` times as coarse."""
     coarse = cell * step
     ticks = [np.arange(low // coarse, high // coarse + 2) * coarse for low, high in box.T]

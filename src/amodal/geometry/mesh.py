@@ -12,7 +12,7 @@ from amodal.geometry.voxel_grid import group_cells
 
 @dataclass(frozen=True)
 class Mesh:
-    """Triangles wound to face open air, with the chance that each vertex is right."""
+    """Triangles wound to face open air, with the probability that each vertex is right."""
 
     vertices: np.ndarray  # (n, 3) float32
     faces: np.ndarray  # (m, 3) int32
@@ -44,7 +44,7 @@ def decimate(mesh: Mesh, max_faces: int) -> Mesh:
     return _compacted(vertices, faces, mesh.confidence[source])
 
 
-def cluster(mesh: Mesh, cell: float) -> Mesh:
+def cluster_vertices(mesh: Mesh, cell: float) -> Mesh:
     """Vertex clustering (Rossignac and Borrel 1993): rougher than `decimate`, and far quicker."""
     labels = group_cells(mesh.vertices, cell).labels
     sums = [np.bincount(labels, column) for column in (*mesh.vertices.T, mesh.confidence)]

@@ -41,8 +41,8 @@ class PointGrid:
         blocks = np.array_split(queries, 1 + len(queries) // BLOCK)
         return np.concatenate(in_parallel(search, blocks))
 
-    def _in_cubes(self, places: np.ndarray) -> np.ndarray:
-        return (places / self.reach).astype(np.float32, order="C", copy=False)
+    def _in_cubes(self, positions: np.ndarray) -> np.ndarray:
+        return (positions / self.reach).astype(np.float32, order="C", copy=False)
 
 
 def spatial_hash(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,7 +56,9 @@ def spatial_hash(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @numba.njit(cache=True, inline="always")
-def bucket_run(starts: np.ndarray, i: int, j: int, k: int, cubes: int) -> tuple[int, int]:
+def bucket_run(
+    starts: np.ndarray, i: int, j: int, k: int, cubes: int
+) -> tuple[np.uint32, np.uint32]:
     """The start and stop, in a hash's order, of up to three cubes from (i, j, k) upwards."""
     first = _bucket(i, j, k, len(starts) - 3)
     return np.uint32(starts[np.uint32(first)]), np.uint32(starts[np.uint32(first + cubes)])

@@ -1,4 +1,7 @@
-"""The renderer's kernels. Points are (column, row, depth) in pixels, depth growing away."""
+"""A z-buffer rasteriser with screen-space ambient occlusion.
+
+Points are (column, row, depth) in pixels, depth growing away.
+"""
 
 import numba
 import numpy as np

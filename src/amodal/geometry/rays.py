@@ -38,7 +38,7 @@ def march(shape: tuple[int, int, int], ray: Ray, start: float, stop: float, step
 
 
 @inlined
-def voxel_at(ray: Ray, along: float) -> tuple[int, int, int]:
+def voxel_at(ray: Ray, along: float) -> tuple[np.uint64, np.uint64, np.uint64]:
     """Only for the steps that `march` gives. Unsigned indices spare numba's test for negatives."""
     x, y, z = plus_scaled(ray[0], ray[1], along)
     return np.uint64(int(x)), np.uint64(int(y)), np.uint64(int(z))

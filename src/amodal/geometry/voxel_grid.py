@@ -1,4 +1,4 @@
-"""Group points by value or by grid cell, in one pass."""
+"""Points grouped by value or by voxel in one pass, as for voxel downsampling."""
 
 from typing import NamedTuple
 

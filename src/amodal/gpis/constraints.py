@@ -41,8 +41,8 @@ def along_normals(
         offset = float(np.median(KDTree(distinct).query(distinct, [2])[0])) / 2
     if not 0 < offset < np.inf:
         raise InputError(f"offset must be a positive length, not {offset}")
-    places, values = set_off(points, normals / lengths, offset)
-    return np.r_[points, places], np.r_[np.zeros(len(points)), values]
+    queries, values = set_off(points, normals / lengths, offset)
+    return np.r_[points, queries], np.r_[np.zeros(len(points)), values]
 
 
 def set_off(
@@ -53,8 +53,8 @@ def set_off(
     starts, directions = np.r_[points, points], np.r_[normals, normals]
     steps, open_ = np.repeat([offset, -offset], len(points)), np.arange(len(starts))
     for _ in range(3):
-        places = starts[open_] + steps[open_, None] * directions[open_]
-        nearest = tree.query(places, distance_upper_bound=offset, workers=-1)[0]
+        queries = starts[open_] + steps[open_, None] * directions[open_]
+        nearest = tree.query(queries, distance_upper_bound=offset, workers=-1)[0]
         open_ = open_[nearest < 0.9 * np.abs(steps[open_])]
         steps[open_] /= 2
     return starts + steps[:, None] * directions, steps

@@ -1,4 +1,4 @@
-"""A Gaussian process whose zero set is a surface."""
+"""A Gaussian process whose zero set is a surface (Williams and Fitzgibbon 2006)."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

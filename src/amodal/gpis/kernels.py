@@ -1,4 +1,8 @@
-"""Covariance functions of the distance between two points."""
+"""Covariance functions of the distance between two points.
+
+The thin plates are from Williams and Fitzgibbon (2006), and the rest from Rasmussen and Williams
+(2006, chapter 4).
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -74,10 +78,10 @@ class ThinPlate(Kernel):
     def spectrum(self, dimensions: int, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # A power law, cut off where it gives slopes the variance that the kernel gives them.
         span, lowest = math.log(1e5), 1.7
-        waves = lowest * np.exp(span * steps)
+        features = lowest * np.exp(span * steps)
         factor, power = {1: (24 / math.pi, 3), 2: (8, 2), 3: (96 / math.pi, 3)}[dimensions]
         form = self.form(dimensions)
-        return waves / form.size, form.variance * factor / waves**power * span / len(steps)
+        return features / form.size, form.variance * factor / features**power * span / len(steps)
 
     def cover(self, needed: Domain, data: Domain) -> tuple[Kernel, Domain]:
         factor = 2 * LEAST_RADIUS[len(needed.centre)]
@@ -101,9 +105,9 @@ class SquaredExponential(Kernel):
         return Form(GAUSSIAN, float(self.length), float(self.scale**2))
 
     def spectrum(self, dimensions: int, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        waves = 0.01 * 800**steps
-        shares = waves**dimensions * np.exp(-(waves**2) / 2)
-        return waves / self.length, self.scale**2 * shares / shares.sum()
+        features = 0.01 * 800**steps
+        shares = features**dimensions * np.exp(-(features**2) / 2)
+        return features / self.length, self.scale**2 * shares / shares.sum()
 
 
 @dataclass(frozen=True)
@@ -123,9 +127,9 @@ class Matern(Kernel):
         return Form(kind, self.length / math.sqrt(2 * self.smoothness), float(self.scale**2))
 
     def spectrum(self, dimensions: int, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        waves = 0.01 * 1e6**steps
-        shares = waves**dimensions / (1 + waves**2) ** (self.smoothness + dimensions / 2)
-        return waves / self.form(dimensions).size, self.scale**2 * shares / shares.sum()
+        features = 0.01 * 1e6**steps
+        shares = features**dimensions / (1 + features**2) ** (self.smoothness + dimensions / 2)
+        return features / self.form(dimensions).size, self.scale**2 * shares / shares.sum()
 
 
 def axes(points: np.ndarray) -> np.ndarray:

@@ -1,24 +1,21 @@
 """Completing a levelled scan: the best surface, samples, and how far to trust them."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from amodal._util.workers import Progress
 from amodal.estimate import Estimate
-from amodal.geometry.marching_cubes import trace
+from amodal.geometry.marching_cubes import Field, marching_cubes
 from amodal.geometry.mesh import Mesh, keep_vertices
 from amodal.gpis.posterior import Draw
 from amodal.gpis.surface.free_space import free_space_around
 from amodal.gpis.surface.oriented_sites import oriented_sites
-from amodal.gpis.surface.probabilities import Chances
+from amodal.gpis.surface.probabilities import Probabilities
 from amodal.gpis.surface.signed_distance import fit_distance
-from amodal.gpis.surface.trimming import grounded
+from amodal.gpis.surface.trimming import supported
 from amodal.scan import Levelled
-
-Field = Callable[[np.ndarray], np.ndarray]
 
 DRAWS_AT_ONCE = 8  # bounds the memory
 ACROSS = 400  # the most cells across a scan for a mesh whose area is not known beforehand
@@ -52,7 +49,7 @@ def estimate(
 
     draws = draw(0)  # before any mean is asked for, so that they share their factorisations
     progress("Fitting the field", 0.5)
-    chances = Chances(distance, free, tolerance)
+    probabilities = Probabilities(distance, free, tolerance)
     progress("Fitting the field", 1.0)
     cell = spacing * float(np.clip(math.sqrt(len(sites.points) / MANY_SITES), 0.5, 1))
     if distance.solid:  # all of its back is meshed, however little was seen
@@ -65,20 +62,24 @@ def estimate(
         return lambda points: variety * draw(points) + (1 - variety) * field.mean(points)
 
     def mesh(sample: Field | None) -> Mesh:
-        function, nodes = sample or field.mean, chances.known
+        function, nodes = sample or field.mean, probabilities.known
         if not distance.solid:  # most of an open surface is trimmed, so find out cheaply which
-            rough = trace(function, rough_cell, sites.points, partial(chances.allows, nodes))
-            kept = grounded(rough, chances.deviation(rough.vertices), distance)
-            nodes = chances.around(rough.vertices[kept], 2 * rough_cell)
-        found = trace(function, cell, sites.points, partial(chances.allows, nodes))
-        deviation = chances.deviation(found.vertices)
-        confidence = chances.near_surface(field.mean(found.vertices) if sample else 0.0, deviation)
+            rough = marching_cubes(
+                function, rough_cell, sites.points, partial(probabilities.allows, nodes)
+            )
+            kept = supported(rough, probabilities.deviation(rough.vertices), distance)
+            nodes = probabilities.around(rough.vertices[kept], 2 * rough_cell)
+        found = marching_cubes(function, cell, sites.points, partial(probabilities.allows, nodes))
+        deviation = probabilities.deviation(found.vertices)
+        confidence = probabilities.near_surface(
+            field.mean(found.vertices) if sample else 0.0, deviation
+        )
         whole = Mesh(
             found.vertices.astype(np.float32),
             found.faces.astype(np.int32),
             confidence.astype(np.float32),
         )
-        return keep_vertices(whole, grounded(found, deviation, distance))
+        return keep_vertices(whole, supported(found, deviation, distance))
 
     progress("Meshing", 0.0)
     best, drawn = mesh(None), []
@@ -86,6 +87,6 @@ def estimate(
         progress("Meshing", (done + 1) / (samples + 1))
         draws = draws or draw(done)
         drawn.append(mesh(tempered(draws.pop(0))) if variety else best)
-    volume = chances.volume()
+    volume = probabilities.volume()
     progress("Meshing", 1.0)
     return Estimate(best, tuple(drawn), volume, cell, tuple(notes))

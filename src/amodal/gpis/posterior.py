@@ -1,4 +1,4 @@
-"""A fitted field, and functions drawn from it."""
+"""A fitted field, and functions drawn from it by pathwise conditioning (Wilson et al. 2020)."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from amodal.errors import InputError
-from amodal.geometry import marching_cubes
+from amodal.geometry.marching_cubes import WIDEST, Contour, Field, marching_cubes, sign_changes
 from amodal.gpis import checks
 from amodal.gpis.domain import Domain
 from amodal.gpis.kernels import JITTER, Kernel, axes
@@ -60,7 +60,7 @@ class Posterior:
         return self._solver.covariance(at)
 
     def probability_inside(self, queries: ArrayLike) -> np.ndarray:
-        """The chance that the field is negative."""
+        """The probability that the field is negative."""
         mean, deviation = self._marginals(queries)
         return special.ndtr(-mean / deviation)
 
@@ -95,18 +95,14 @@ class Posterior:
         vars(self).setdefault("_mean", corrections)  # the mean then shares their factorisations
         return tuple(Draw(self, prior, corrections, index) for index in range(count))
 
-    def surface(
-        self, cell: float | None = None, bounds: ArrayLike | None = None
-    ) -> marching_cubes.Contour:
+    def surface(self, cell: float | None = None, bounds: ArrayLike | None = None) -> Contour:
         """The zero set of the mean, on a lattice of side `cell`.
 
         By default it reaches half the data's size beyond the data, or to the end of the domain.
         """
         return self._zero_set(self.mean, cell, bounds)
 
-    def _zero_set(
-        self, field: marching_cubes.Field, cell: float | None, bounds: ArrayLike | None
-    ) -> marching_cubes.Contour:
+    def _zero_set(self, field: Field, cell: float | None, bounds: ArrayLike | None) -> Contour:
         centre, dimensions = self.domain.centre, self._dimensions
         if not self._values.any():
             raise InputError("every value is zero, so nothing tells inside from outside")
@@ -118,22 +114,22 @@ class Posterior:
         if cell is None:
             across = {1: 4096, 2: 512, 3: np.clip(math.sqrt(len(self._points)), 128, 512)}
             cell = width / across[dimensions]
-        if not 0 < np.abs(box).max() / marching_cubes.WIDEST * 4 < cell < math.inf:
+        if not 0 < np.abs(box).max() / WIDEST * 4 < cell < math.inf:
             raise InputError(f"cell must be a positive length that suits the bounds, not {cell}")
 
-        def allowed(places: np.ndarray) -> np.ndarray:
-            within = ((places >= box[0]) & (places <= box[1])).all(1)
-            return within & self.domain.holds(np.linalg.norm(places, axis=1) + cell)
+        def allowed(queries: np.ndarray) -> np.ndarray:
+            within = ((queries >= box[0]) & (queries <= box[1])).all(1)
+            return within & self.domain.holds(np.linalg.norm(queries, axis=1) + cell)
 
-        def local(places: np.ndarray) -> np.ndarray:
-            return field(places + centre)
+        def local(queries: np.ndarray) -> np.ndarray:
+            return field(queries + centre)
 
         step = math.ceil(width / cell / {1: 1e6, 2: 512, 3: 48}[dimensions])
-        seeds = marching_cubes.crossings(local, box, cell, allowed, step)
-        found = marching_cubes.trace(
+        seeds = sign_changes(local, box, cell, allowed, step)
+        found = marching_cubes(
             local, cell, np.r_[seeds, self._points[allowed(self._points)]], allowed
         )
-        return marching_cubes.Contour(found.vertices + centre, found.faces)
+        return Contour(found.vertices + centre, found.faces)
 
     def _paths(self, count: int, rng: np.random.Generator) -> tuple[PriorDraws, Interpolant]:
         """Matheron's rule: a prior draw, plus the mean of what it leaves unexplained.
@@ -163,15 +159,15 @@ class Posterior:
         return mean, np.sqrt(variance.clip(JITTER * self._prior_variance))
 
     def _local(self, queries: ArrayLike) -> np.ndarray:
-        places = checks.positions("queries", queries, self._dimensions)
-        outside = ~self.domain.contains(places)
+        points = checks.positions("queries", queries, self._dimensions)
+        outside = ~self.domain.contains(points)
         if outside.any():
             raise InputError(
-                f"{outside.sum()} of the queries, such as {places[outside][0]}, lie outside the "
+                f"{outside.sum()} of the queries, such as {points[outside][0]}, lie outside the "
                 f"domain, a ball of radius {self.domain.radius:g} around {self.domain.centre}: "
                 "widen it with fit(..., bounds=) or a larger radius"
             )
-        return axes(places - self.domain.centre)
+        return axes(points - self.domain.centre)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -187,9 +183,7 @@ class Draw:
         at, own = self._posterior._local(queries), slice(self._index + 1, self._index + 2)
         return self._prior.values(at, self._index) + self._corrections.values(at, own)[:, 0]
 
-    def surface(
-        self, cell: float | None = None, bounds: ArrayLike | None = None
-    ) -> marching_cubes.Contour:
+    def surface(self, cell: float | None = None, bounds: ArrayLike | None = None) -> Contour:
         """Its zero set; see `Posterior.surface`."""
         return self._posterior._zero_set(self, cell, bounds)
 

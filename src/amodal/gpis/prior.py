@@ -1,4 +1,4 @@
-"""Functions drawn from a kernel's prior, as sums of random waves."""
+"""Functions drawn from a kernel's prior, by random Fourier features (Rahimi and Recht 2007)."""
 
 from dataclasses import dataclass
 
@@ -9,41 +9,45 @@ from amodal.gpis.compiling import compiled
 from amodal.gpis.kernels import Kernel, axes
 from amodal.gpis.solvers.solver import batches
 
-WAVES = 768
+FEATURES = 768
 
 
 @dataclass(frozen=True)
 class PriorDraws:
     """Thin plates get a constant of the wrong variance, which any observation takes out again."""
 
-    waves: np.ndarray  # (draws, 5, WAVES): three frequencies and a phase in turns, an amplitude
+    features: (
+        np.ndarray
+    )  # (draws, 5, FEATURES): three frequencies and a phase in turns, an amplitude
 
     @classmethod
     def of(
         cls, kernel: Kernel, dimensions: int, count: int, rng: np.random.Generator
     ) -> "PriorDraws":
-        waves = np.empty((count, 5, WAVES))
-        for draw in waves:
-            steps = (np.arange(WAVES) + rng.random(WAVES)) / WAVES
+        features = np.empty((count, 5, FEATURES))
+        for draw in features:
+            steps = (np.arange(FEATURES) + rng.random(FEATURES)) / FEATURES
             frequencies, variances = kernel.spectrum(dimensions, steps)
-            directions = axes(rng.normal(size=(WAVES, dimensions)))
+            directions = axes(rng.normal(size=(FEATURES, dimensions)))
             draw[:3] = directions / np.linalg.norm(directions, axis=0) * frequencies / (2 * np.pi)
-            draw[3], draw[4] = rng.random(WAVES), np.sqrt(2 * variances)
-        return cls(waves)
+            draw[3], draw[4] = rng.random(FEATURES), np.sqrt(2 * variances)
+        return cls(features)
 
     def values(self, at: np.ndarray, draw: int) -> np.ndarray:
-        parts = in_parallel(lambda part: _sum_waves(self.waves[draw], part), batches(at, 16384))
+        parts = in_parallel(
+            lambda part: _sum_features(self.features[draw], part), batches(at, 16384)
+        )
         return np.concatenate(parts)
 
 
 @compiled
-def _sum_waves(waves: np.ndarray, at: np.ndarray) -> np.ndarray:
+def _sum_features(features: np.ndarray, at: np.ndarray) -> np.ndarray:
     sums = np.empty(at.shape[1])
     for i in range(len(sums)):
         x, y, z, total = at[0, i], at[1, i], at[2, i], 0.0
-        for j in range(waves.shape[1]):
-            turns = waves[0, j] * x + waves[1, j] * y + waves[2, j] * z + waves[3, j]
-            total += waves[4, j] * _cosine(turns)
+        for j in range(features.shape[1]):
+            turns = features[0, j] * x + features[1, j] * y + features[2, j] * z + features[3, j]
+            total += features[4, j] * _cosine(turns)
         sums[i] = total
     return sums
 

@@ -1,4 +1,4 @@
-"""Choosing the noise and the kernel's parameters by marginal likelihood."""
+"""Hyperparameters by marginal likelihood (Rasmussen and Williams 2006, chapter 5)."""
 
 import math
 from collections.abc import Collection

@@ -182,11 +182,11 @@ class Job:
             _require_faces(mesh, f"{most} faces are too few for this surface")
         return mesh
 
-    def _beyond(self, places: np.ndarray) -> np.ndarray:
+    def _beyond(self, queries: np.ndarray) -> np.ndarray:
         """How far each point is under the floor, out of the region or in a keep-out box."""
         floor, frame = self.floor, self.scan.frame
-        beyond = (-np.inf if floor is None else floor) - places[:, 2]
-        own = frame.to_scan(places)
+        beyond = (-np.inf if floor is None else floor) - queries[:, 2]
+        own = frame.to_scan(queries)
 
         def outside(box: np.ndarray) -> np.ndarray:
             return frame.scale * np.maximum(box[0] - own, own - box[1]).max(axis=1)

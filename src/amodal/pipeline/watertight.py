@@ -12,7 +12,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from amodal.estimate import Estimate, Volume
-from amodal.geometry.marching_cubes import trace
+from amodal.geometry.marching_cubes import marching_cubes
 from amodal.geometry.mesh import Mesh, face_areas, keep_vertices, mesh_normals
 from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.points import edges
@@ -20,7 +20,7 @@ from amodal.geometry.sampling import even_weights, interpolate
 
 FINENESS = 0.6  # of the estimate's cell, for the grid's step
 MOST_NODES = 4_000_000
-HALF_THICKNESS = 1.0  # steps: any slab this thick holds a node at every place along it
+HALF_THICKNESS = 1.0  # steps: any slab this thick holds a node at every position along it
 POINTS_A_STEP = 2.5  # along each side
 NEAR = 2.5  # steps from a sheet, within which it says what is inside and the volume does not
 SPECK = 0.002  # of the solid: a smaller separate piece is dropped
@@ -43,7 +43,7 @@ def is_closed(mesh: Mesh) -> bool:
 
 
 def close(mesh: Mesh, estimate: Estimate, beyond: Callable[[np.ndarray], np.ndarray]) -> Mesh:
-    """`beyond` is how far places lie outside the space that the solid may fill.
+    """`beyond` is how far queries lie outside the space that the solid may fill.
 
     The mesh has no faces if no solid is left.
     """
@@ -65,7 +65,7 @@ def decimate_closed(mesh: Mesh, max_faces: int, cell: float) -> Mesh:
         return keep_vertices(mesh, np.zeros(len(mesh.vertices), bool))
     lighter = solid.to_mesh()
     vertices, faces = np.array(lighter.vert_properties), np.array(lighter.tri_verts, np.int32)
-    # Where the solid touches itself, two vertices share a place, and readers would weld them.
+    # Where the solid touches itself, two vertices share a position, and readers would weld them.
     vertices += 1e-3 * cell * (_middles(vertices, faces) - vertices) / tolerance
     source = KDTree(mesh.vertices, balanced_tree=False).query(vertices)[1]
     return Mesh(vertices, faces, mesh.confidence[source])
@@ -81,9 +81,9 @@ def _middles(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 def _solid(
     mesh: Mesh, volume: Volume, beyond: Callable[[np.ndarray], np.ndarray], step: float
 ) -> Mesh:
-    rim = int(2 * HALF_THICKNESS) + 2
-    corner = mesh.vertices.min(axis=0).astype(float) - rim * step
-    shape = tuple(np.ceil(np.ptp(mesh.vertices, axis=0) / step).astype(int) + 2 * rim + 1)
+    border = int(2 * HALF_THICKNESS) + 2
+    corner = mesh.vertices.min(axis=0).astype(float) - border * step
+    shape = tuple(np.ceil(np.ptp(mesh.vertices, axis=0) / step).astype(int) + 2 * border + 1)
     nodes = corner + step * np.indices(shape, np.float32).reshape(3, -1).T
     points, facing, confidence = _cover(mesh, step / POINTS_A_STEP)
     on_sheets = PointGrid(points, NEAR * step)
@@ -114,7 +114,7 @@ def _solid(
     solid = _tidied(field < 0, (slabs < 0).reshape(shape))
     field = np.where(solid, -1, 1) * np.abs(field).clip(1e-6 * step)
     edge = np.argwhere(solid & ~ndimage.binary_erosion(solid))
-    contour = trace(
+    contour = marching_cubes(
         lambda at: field[tuple(np.rint(at).astype(int).T)],
         1.0,
         np.vstack([edge - 0.5, edge + 0.5]),

@@ -56,9 +56,9 @@ def choose_viewpoint(
         x, y = np.argwhere(plan.covered).mean(axis=0) - np.argwhere(plan.walls).mean(axis=0)
         return replace(whole, azimuth=np.degrees(np.arctan2(y, x)) + 35)
 
-    # Without its rim, so that a wall is never taken to hide the foot of that same wall.
-    rim = max(round(0.3 / plan.column), 2)
-    indoors = ndimage.binary_erosion(plan.covered, AROUND, iterations=rim) & ~plan.walls
+    # Without its border, so that a wall is never taken to hide the foot of that same wall.
+    border = max(round(0.3 / plan.column), 2)
+    indoors = ndimage.binary_erosion(plan.covered, AROUND, iterations=border) & ~plan.walls
 
     def across_corner(first_wall: float) -> Viewpoint:
         sides = [_lies_before(indoors, first_wall + turn, plan.column) for turn in (0, 45, 90)]

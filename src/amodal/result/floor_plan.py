@@ -70,8 +70,8 @@ class FloorPlan:
     @property
     def is_enclosed(self) -> bool:
         """Whether it has a ceiling, or more than one wall. A lone wall is a thing to look at."""
-        places = np.argwhere(self.walls) * self.column
-        has_corner = len(places) > 2 and np.linalg.eigvalsh(np.cov(places.T))[0] > 0.3**2
+        positions = np.argwhere(self.walls) * self.column
+        has_corner = len(positions) > 2 and np.linalg.eigvalsh(np.cov(positions.T))[0] > 0.3**2
         return bool(np.isfinite(self.top) or has_corner)
 
 

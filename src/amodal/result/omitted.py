@@ -15,7 +15,7 @@ from amodal.scan.preprocess.ray_votes import outvoted
 
 # All in metres.
 FARTHEST = 1e6  # from the scan
-RIM = 0.5
+BORDER = 0.5
 VOTING_VOXEL = 0.05
 
 
@@ -58,5 +58,5 @@ def sight_box(scan: Levelled) -> np.ndarray:
     size, ends = np.linalg.norm(high - low), np.array([low, high])
     if scan.sensors is not None:  # a sensor farther off would only coarsen the grid
         ends = np.vstack([ends, scan.sensors.clip(low - 3 * size, high + 3 * size)])
-    rim = min(RIM, size / 8)
-    return np.array([np.nanmin(ends, axis=0) - rim, np.nanmax(ends, axis=0) + rim])
+    border = min(BORDER, size / 8)
+    return np.array([np.nanmin(ends, axis=0) - border, np.nanmax(ends, axis=0) + border])

@@ -30,9 +30,9 @@ from amodal.result.files.report import make_report
 from amodal.result.files.writers import WRITERS, Placement
 from amodal.result.preview import draw_preview
 from amodal.result.queries import arguments
-from amodal.result.queries.collisions import Evidence, along
+from amodal.result.queries.collisions import CollisionEvidence, along
 from amodal.result.queries.distances import Distance
-from amodal.result.queries.occupancy import Space
+from amodal.result.queries.occupancy import Occupancy
 from amodal.result.queries.spread import spread
 from amodal.result.record import Record
 from amodal.result.support import Support
@@ -91,7 +91,7 @@ class Result:
         return report | {"notes": report["notes"] + notes}
 
     def probability(self, points: ArrayLike) -> np.ndarray:
-        """For (..., 3) points, the chance that a true surface lies within `tolerance` of each."""
+        """For (..., 3) points, the probability that a true surface is within `tolerance`."""
         return self._ask(self._space.probability, points)
 
     def state(self, points: ArrayLike) -> np.ndarray:
@@ -101,31 +101,31 @@ class Result:
     def distance(self, points: ArrayLike) -> Distance:
         """For (..., 3) points, how far the surface is, and how much the completions differ."""
 
-        def nearest(places: np.ndarray) -> np.ndarray:
-            return np.minimum(self._distances(places), self._space.measured.distance(places))
+        def nearest(queries: np.ndarray) -> np.ndarray:
+            return np.minimum(self._distances(queries), self._space.measured.distance(queries))
 
         return Distance.of(self._ask(nearest, points) / self.record.scan.frame.scale)
 
     def collision(self, centres: ArrayLike, radius: ArrayLike, unknown: float = 1.0) -> np.ndarray:
-        """For (..., 3) centres, the chance that each sphere touches a surface or is in a solid.
+        """For (..., 3) centres, the probability that each sphere touches surface or is in a solid.
 
-        `radius` is one length, or one for each sphere. `unknown` is the chance of an obstacle for
-        a sphere that reaches into space that no ray crossed and the method cannot vouch for.
+        `radius` is one length, or one for each sphere. `unknown` is the probability of an obstacle
+        for a sphere that reaches into space that no ray crossed and the method cannot vouch for.
         """
         centres = arguments.points("centres", centres)
         radii = arguments.radii(radius, centres.shape[:-1])
         check_number("unknown", unknown, 0, 1)
-        return self._ask(lambda at: self._evidence(at, radii.ravel()).chance(unknown), centres)
+        return self._ask(lambda at: self._evidence(at, radii.ravel()).probability(unknown), centres)
 
     def path_collision(self, waypoints: ArrayLike, radius: float, unknown: float = 1.0) -> float:
-        """The chance that a sphere collides anywhere on straight lines through (n, 3) waypoints."""
+        """The probability that a sphere collides on straight lines through (n, 3) waypoints."""
         waypoints = arguments.points("waypoints", waypoints)
         if waypoints.ndim != 2 or not len(waypoints):
             raise InputError(f"waypoints must have shape (n, 3), not {waypoints.shape}")
         radii = arguments.radii(radius, ())
         check_number("unknown", unknown, 0, 1)
         centres = along(self.record.scan.frame.to_level(waypoints), self.record.estimate.cell)
-        return float(self._evidence(centres, radii).swept().chance(unknown))
+        return float(self._evidence(centres, radii).swept().probability(unknown))
 
     def next_views(
         self, n: int = 3, camera: Camera | None = None, candidates: ArrayLike | None = None
@@ -215,13 +215,13 @@ class Result:
 
     @cached_property
     def support(self) -> Support:
-        """Which levelled places the scan saw, and in what colour."""
+        """Which levelled points the scan saw, and in what colour."""
         scan = self.record.scan
         return Support(scan.points, scan.colors, self.record.estimate.cell)
 
     @cached_property
-    def _space(self) -> Space:
-        return Space(self.record, self.support.reach)
+    def _space(self) -> Occupancy:
+        return Occupancy(self.record, self.support.reach)
 
     @cached_property
     def _bvhs(self) -> list[BVH]:
@@ -238,12 +238,14 @@ class Result:
             spread=partial(spread, mesh.vertices, completions, number, frame.scale),
         )
 
-    def _distances(self, places: np.ndarray) -> np.ndarray:
-        return np.array([bvh.distance(places) for bvh in self._bvhs])
+    def _distances(self, queries: np.ndarray) -> np.ndarray:
+        return np.array([bvh.distance(queries) for bvh in self._bvhs])
 
-    def _evidence(self, centres: np.ndarray, radii: np.ndarray) -> Evidence:
+    def _evidence(self, centres: np.ndarray, radii: np.ndarray) -> CollisionEvidence:
         radii = np.broadcast_to(radii * self.record.scan.frame.scale, len(centres))
-        return Evidence.of(self.record, self._space, centres, radii, self._distances(centres))
+        return CollisionEvidence.of(
+            self.record, self._space, centres, radii, self._distances(centres)
+        )
 
     def _ask(self, question: Callable[[np.ndarray], np.ndarray], points: ArrayLike) -> np.ndarray:
         """The answers run along the last axis, which then takes the shape of the points."""

@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from amodal.geometry.neighbours import PointGrid
 from amodal.result.surface import GUESS_COLOR, SEEN_COLOR
 
-NEIGHBOURS = 6  # a disc that holds this many points on average is seldom empty by chance
+NEIGHBOURS = 6  # a disc that holds this many points on average is seldom empty by luck
 LONGEST_REACH = 0.075  # metres
 NOISE, MOST_NOISE = 1 / 125, 0.05  # a share of the scan's diagonal, and metres
 PROBES = 1000

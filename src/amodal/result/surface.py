@@ -27,7 +27,7 @@ class Surface:
     faces: np.ndarray
     """(m, 3) int32, wound to face open air."""
     confidence: np.ndarray
-    """(n,) float32: the chance that the true surface lies within the result's tolerance."""
+    """(n,) float32: the probability that the true surface lies within the result's tolerance."""
     observed: np.ndarray
     """(n,) bool: the scan saw this vertex."""
     colors: np.ndarray

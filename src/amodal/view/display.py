@@ -9,7 +9,13 @@ from typing import Literal
 
 import numpy as np
 
-from amodal.geometry.mesh import Mesh, cluster, keep_vertices, mesh_normals, split_long_edges
+from amodal.geometry.mesh import (
+    Mesh,
+    cluster_vertices,
+    keep_vertices,
+    mesh_normals,
+    split_long_edges,
+)
 from amodal.geometry.neighbours import PointGrid
 from amodal.result.cutaway import Viewpoint, choose_viewpoint
 from amodal.result.files.writers import WRITERS, Placement
@@ -147,7 +153,7 @@ class Display:
             mesh = split_long_edges(mesh, max(4 * cell, np.ptp(mesh.vertices) / 100))
         while len(mesh.faces) > MOST_FACES:
             cell *= 1.05 * np.sqrt(len(mesh.faces) / MOST_FACES)
-            mesh = cluster(mesh, cell)
+            mesh = cluster_vertices(mesh, cell)
         return mesh
 
     def _spread_of_drawn(self, completion: int, spot: tuple[float, float] | None) -> np.ndarray:

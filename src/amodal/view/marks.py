@@ -39,15 +39,15 @@ def marks_of(views: Sequence[View], result: Result, mesh: Mesh) -> list[Mark]:
     estimate = replace(result.record.estimate, best=mesh, samples=())
     hidden = Hidden.of(estimate, result.support, np.random.default_rng(0))
     positions = frame.to_level(np.array([view.position for view in views]))
-    unseen = np.ones(len(hidden.places), bool)
+    unseen = np.ones(len(hidden.positions), bool)
     sights = hidden.seen_from(positions, 0.0, np.inf)
     for view, position, in_sight in zip(views, positions, sights, strict=True):
         aim = frame.directions_to_level(view.direction)
-        ahead = in_sight & GAZE.covers(aim[None], hidden.places - position)[0]
-        places = hidden.places[ahead & unseen if (ahead & unseen).any() else ahead]
+        ahead = in_sight & GAZE.covers(aim[None], hidden.positions - position)[0]
+        shown = hidden.positions[ahead & unseen if (ahead & unseen).any() else ahead]
         unseen &= ~in_sight
-        if len(places):
-            target = places[np.linalg.norm(places - places.mean(axis=0), axis=1).argmin()]
+        if len(shown):
+            target = shown[np.linalg.norm(shown - shown.mean(axis=0), axis=1).argmin()]
         else:
             target = position + STUB * np.linalg.norm(np.ptp(mesh.vertices, axis=0)) * aim
         turn = Rotation.from_matrix(frame.rotation @ view.pose[:3, :3])

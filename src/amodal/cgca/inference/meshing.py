@@ -24,8 +24,8 @@ def extract(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Vertices, in voxels, and triangles, with each voxel cut into `parts`³ fine cells.
 
-    `solid` gives the chance that places are inside something, and `seen` whether the scan is near
-    them. Pieces that the scan is nowhere near are left out.
+    `solid` gives the probability that points are inside something, and `seen` whether the scan is
+    near them. Components that the scan is nowhere near are left out.
     """
     cells = field.levels[0].grid.cells.cpu().numpy()
     if not len(cells):

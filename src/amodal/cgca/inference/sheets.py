@@ -14,7 +14,7 @@ from amodal.geometry.points import bounds_of
 _THINNEST, _THINNEST_AT_SOLID = 0.12, 0.45
 _TIE_BREAK = np.array([0.03, 0.02, 0.1], np.float32)  # for a sheet with air on both sides
 _SCRAP = 40  # quads
-_SMOOTHING = (0.5, -0.55, 0.5, -0.55)  # Taubin's: it evens out steps, but shrinks nothing
+_SMOOTHING = (0.5, -0.55, 0.5, -0.55)  # Taubin (1995): it evens out steps, but shrinks nothing
 
 Sampler = Callable[[np.ndarray], np.ndarray]
 
@@ -22,9 +22,9 @@ Sampler = Callable[[np.ndarray], np.ndarray]
 def tidy(
     vertices: np.ndarray, quads: np.ndarray, solid: Sampler, seen: Sampler
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Vertices and triangles, without doubled sheets or pieces that the scan is nowhere near."""
+    """Vertices and triangles, without doubled sheets or components far from the scan."""
     quads = quads.view(np.uint32)  # which spares numba its test for negative indices
-    attached = _share_of_piece(quads, seen(vertices).take(quads[:, 0]), len(vertices))[0] > 0
+    attached = _share_of_component(quads, seen(vertices).take(quads[:, 0]), len(vertices))[0] > 0
     quads = quads.compress(attached, axis=0)
     if not len(quads):
         return np.empty((0, 3), np.float32), np.empty((0, 3), np.int32)
@@ -37,7 +37,7 @@ def tidy(
     kept = np.flatnonzero(~_doubled(middles, normals, openness, starts, open_quads[order]))
     quads = quads.take(kept, axis=0)
     # Where the open side cuts a corner, scraps of the other side are left behind it.
-    open_share, size = _share_of_piece(quads, openness[kept] >= 0, len(vertices))
+    open_share, size = _share_of_component(quads, openness[kept] >= 0, len(vertices))
     quads = quads.compress((open_share > 0.2) | (size > _SCRAP), axis=0).view(np.int32)
     used = drop_unused_vertices(quads, len(vertices))
     return vertices.compress(used, axis=0), quads.take([0, 1, 2, 2, 3, 0], axis=1).reshape(-1, 3)
@@ -47,7 +47,7 @@ def _along(vectors: np.ndarray, direction: np.ndarray) -> np.ndarray:
     return np.einsum("nk,k->n", vectors, direction)  # BLAS would wake its threads for this
 
 
-def _share_of_piece(
+def _share_of_component(
     quads: np.ndarray, marked: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each quad: the share of its connected component that is marked, and that one's size."""
@@ -140,6 +140,6 @@ def _doubled(
 
 
 @numba.njit(cache=True, inline="always")
-def _beside(place: float, stepped: int) -> int:
-    cell = int(place)
-    return cell + (1 if place - cell > 0.5 else -1) if stepped else cell
+def _beside(position: float, stepped: int) -> int:
+    cell = int(position)
+    return cell + (1 if position - cell > 0.5 else -1) if stepped else cell

@@ -11,9 +11,9 @@ import numpy as np
 
 from amodal._util.threads import in_parallel
 from amodal.cgca.limits import ROOM_VOXEL
-from amodal.cgca.postprocess.crossings import Crossings, Passes
+from amodal.cgca.postprocess.crossings import Crossings, RaySteps
 from amodal.estimate import Estimate
-from amodal.geometry.boundaries import relax
+from amodal.geometry.boundaries import laplacian_smooth
 from amodal.geometry.components import connected_components
 from amodal.geometry.mesh import Mesh, keep_vertices, mesh_normals
 from amodal.geometry.neighbours import PointGrid
@@ -38,8 +38,8 @@ def carved(
     points, sensors = scale * scan.points, scale * scan.sensors
     grid = replace(volume, origin=scale * volume.origin, spacing=ROOM_VOXEL)
     standing = np.delete(points, np.array(outvoted, int), axis=0)
-    passes = Passes(points, sensors, grid, meshes)
-    carve = partial(_carve, passes, standing, PointGrid(standing, OVERSHOOT))
+    steps = RaySteps(points, sensors, grid, meshes)
+    carve = partial(_carve, steps, standing, PointGrid(standing, OVERSHOOT))
     best, *samples = (_scaled(mesh, 1 / scale) for mesh in in_parallel(carve, meshes))
     return replace(estimate, best=best, samples=tuple(samples))
 
@@ -48,8 +48,8 @@ def _scaled(mesh: Mesh, scale: float) -> Mesh:
     return mesh if scale == 1 else replace(mesh, vertices=mesh.vertices * np.float32(scale))
 
 
-def _carve(passes: Passes, points: np.ndarray, near_points: PointGrid, mesh: Mesh) -> Mesh:
-    crossings, vertices = Crossings(passes, mesh), mesh.vertices.copy()
+def _carve(steps: RaySteps, points: np.ndarray, near_points: PointGrid, mesh: Mesh) -> Mesh:
+    crossings, vertices = Crossings(steps, mesh), mesh.vertices.copy()
     suspects, gone = np.arange(len(vertices)), np.zeros(len(vertices), bool)
     for _ in range(2):
         normals = mesh_normals(vertices, mesh.faces)[1]
@@ -65,9 +65,9 @@ def _carve(passes: Passes, points: np.ndarray, near_points: PointGrid, mesh: Mes
     if not gone.any():
         return mesh
     mesh = keep_vertices(mesh, ~gone)
-    piece = connected_components(mesh.faces, len(mesh.vertices))
-    attached = np.bincount(piece, near_points.reaches(mesh.vertices)) > 0
-    return keep_vertices(mesh, attached[piece])
+    component = connected_components(mesh.faces, len(mesh.vertices))
+    attached = np.bincount(component, near_points.reaches(mesh.vertices)) > 0
+    return keep_vertices(mesh, attached[component])
 
 
 def _moves(mesh: Mesh, pulled: np.ndarray, pulls: np.ndarray) -> np.ndarray:
@@ -75,5 +75,5 @@ def _moves(mesh: Mesh, pulled: np.ndarray, pulls: np.ndarray) -> np.ndarray:
     moves, free = np.zeros_like(mesh.vertices), np.zeros(len(mesh.vertices), bool)
     moves[pulled], free[pulled] = pulls, True
     free[mesh.faces[free[mesh.faces.T].any(axis=0)]] = True
-    relax(moves, *edges(mesh.faces[free[mesh.faces.T].any(axis=0)]), free, rounds=3)
+    laplacian_smooth(moves, *edges(mesh.faces[free[mesh.faces.T].any(axis=0)]), free, rounds=3)
     return moves

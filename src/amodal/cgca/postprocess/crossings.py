@@ -16,11 +16,11 @@ from amodal.geometry.voxel_grid import group_cells
 # All in metres.
 STEP = 0.02  # along a ray, and between the ends of the rays that are followed
 CLEARANCE = 0.06  # before its end, where a ray stops counting
-REACH = 0.035  # round the place where it goes through
+REACH = 0.035  # round the position where it goes through
 BEHIND = 0.025  # a ray that ends nearer than this to a vertex's plane only grazed it
 
 
-class Passes:
+class RaySteps:
     """The steps of rays that lie in a voxel with a vertex of any of the meshes."""
 
     def __init__(
@@ -32,7 +32,7 @@ class Passes:
         owners, self.left = _steps_in(self._in_voxels(ends), backs, held, grid.spacing)
         backs = backs[owners]
         self.backs = (backs / np.linalg.norm(backs, axis=1, keepdims=True)).astype(np.float32)
-        self.places = ends[owners].astype(np.float32) + self.left[:, None] * self.backs
+        self.positions = ends[owners].astype(np.float32) + self.left[:, None] * self.backs
 
     def voxels_of(self, meshes: Sequence[Mesh]) -> np.ndarray:
         held = np.zeros(self._grid.known.shape, bool)
@@ -40,35 +40,35 @@ class Passes:
             held.flat[self.index_at(mesh.vertices)] = True
         return held
 
-    def index_at(self, places: np.ndarray) -> np.ndarray:
-        cells = self._in_voxels(places).astype(np.int32)
+    def index_at(self, positions: np.ndarray) -> np.ndarray:
+        cells = self._in_voxels(positions).astype(np.int32)
         return np.ravel_multi_index(tuple(cells.T), self._grid.known.shape, mode="clip")
 
-    def _in_voxels(self, places: np.ndarray) -> np.ndarray:
-        return (places - self._grid.origin) / self._grid.spacing + 0.5
+    def _in_voxels(self, positions: np.ndarray) -> np.ndarray:
+        return (positions - self._grid.origin) / self._grid.spacing + 0.5
 
 
 class Crossings:
-    """Only the passes in one mesh's own voxels count, so that no sample depends on the others."""
+    """Only the steps in one mesh's own voxels count, so that no sample depends on the others."""
 
-    def __init__(self, passes: Passes, mesh: Mesh) -> None:
-        self._passes = passes
-        self._own = np.flatnonzero(passes.voxels_of([mesh]).flat[passes.index_at(passes.places)])
-        self._near_own = PointGrid(passes.places[self._own], REACH)
+    def __init__(self, steps: RaySteps, mesh: Mesh) -> None:
+        self._steps = steps
+        self._own = np.flatnonzero(steps.voxels_of([mesh]).flat[steps.index_at(steps.positions)])
+        self._near_own = PointGrid(steps.positions[self._own], REACH)
 
-    def near(self, places: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, ...]:
+    def near(self, positions: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, ...]:
         """Which vertices have a ray going through their plane within reach.
 
         Then how far aside of each it goes through, and how far behind the plane it ends.
         """
-        nearest = self._near_own.nearest(places)
+        nearest = self._near_own.nearest(positions)
         close = np.flatnonzero(nearest >= 0)
         rows, normals = self._own[nearest[close]], normals[close]
-        backs, offsets = self._passes.backs[rows], self._passes.places[rows] - places[close]
+        backs, offsets = self._steps.backs[rows], self._steps.positions[rows] - positions[close]
         slopes = dot(backs, normals)
         along = -dot(offsets, normals) / np.where(slopes == 0, 1, slopes)
         aside = np.linalg.norm(offsets + along[:, None] * backs, axis=1)
-        beyond = self._passes.left[rows] + along
+        beyond = self._steps.left[rows] + along
         behind = beyond * np.abs(slopes)
         through = (aside < REACH) & (beyond > CLEARANCE) & (behind > BEHIND)
         return close[through], aside[through], behind[through]

@@ -21,7 +21,7 @@ DENSE = 3.0  # weight about a probe: a line of points a step apart gives 2.7, an
 PATCH = 0.08  # metres
 FEWEST = 6  # probes in a patch that can be judged
 TURNING = 0.12  # variance of a patch's normals: a right-angled edge has up to 0.5
-AROUND = 16  # flat patches whose scatter is the noise of a place
+AROUND = 16  # flat patches whose scatter is the noise of a position
 NOISIEST = 0.002  # metres: past this the fine surface is rougher than the learned one is wrong
 NOISIEST_ROD = 0.003  # a rod is averaged along its length
 CLEARLY = 4.0  # times the noise; half as much will do beside a clear departure
@@ -31,7 +31,7 @@ AGREEING, AGREEING_SHARE = 16, 0.25  # of the probes of one departure, that have
 
 
 class Departures(NamedTuple):
-    places: np.ndarray  # (n, 3) on the scan
+    positions: np.ndarray  # (n, 3) on the scan
     rods: np.ndarray  # (n,) bool: on something too narrow for the model, such as a spindle
 
 
@@ -59,23 +59,23 @@ def find_departures(points: np.ndarray, step: float, mesh: Mesh, cell: float) ->
         turns[patch] & (np.maximum(noise, scatter) < NOISIEST) & (gaps > CLEARLY * noise)
     )
     probes, clear, rods = probes[differs], clear[differs], rods[differs]
-    piece = clusters(probes, max(4 * step, LINK))
-    needed = np.maximum(AGREEING, AGREEING_SHARE * np.bincount(piece))
-    kept = (np.bincount(piece, clear) >= needed)[piece]
+    component = clusters(probes, max(4 * step, LINK))
+    needed = np.maximum(AGREEING, AGREEING_SHARE * np.bincount(component))
+    kept = (np.bincount(component, clear) >= needed)[component]
     return Departures(probes[kept], rods[kept])
 
 
 def _against(
-    places: np.ndarray, mesh: Mesh, cell: float
+    positions: np.ndarray, mesh: Mesh, cell: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The nearest vertex, the height above it, and about how far off the mesh each place is."""
+    """The nearest vertex, the height above it, and about how far off the mesh each position is."""
     reach = 2 * cell
-    touched = PointGrid(places, reach).reaches(mesh.vertices)[mesh.faces.T].any(axis=0)
+    touched = PointGrid(positions, reach).reaches(mesh.vertices)[mesh.faces.T].any(axis=0)
     mesh = keep_faces(mesh, touched) if touched.any() else mesh  # a building's is mostly far off
-    nearest = PointGrid(mesh.vertices, reach).nearest(places)
-    feet = np.where(nearest[:, None] < 0, places, mesh.vertices[nearest])
-    heights = dot(places - feet, mesh_normals(mesh.vertices, mesh.faces)[1][nearest])
-    gaps = np.maximum(np.abs(heights), np.linalg.norm(places - feet, axis=1) - 0.6 * cell)
+    nearest = PointGrid(mesh.vertices, reach).nearest(positions)
+    feet = np.where(nearest[:, None] < 0, positions, mesh.vertices[nearest])
+    heights = dot(positions - feet, mesh_normals(mesh.vertices, mesh.faces)[1][nearest])
+    gaps = np.maximum(np.abs(heights), np.linalg.norm(positions - feet, axis=1) - 0.6 * cell)
     return feet, heights, np.where(nearest < 0, reach, gaps)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from amodal.cgca.postprocess import mls
 from amodal.cgca.postprocess.departures import find_departures
 from amodal.cgca.postprocess.rods import rods_at
-from amodal.cgca.postprocess.stitching import Graft
+from amodal.cgca.postprocess.stitching import Stitcher
 from amodal.estimate import Estimate
-from amodal.geometry.boundaries import relax, rim
+from amodal.geometry.boundaries import boundary_edges, laplacian_smooth
 from amodal.geometry.mesh import Mesh, keep_vertices, mesh_normals
 from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.voxel_grid import group_cells, group_means
@@ -30,17 +30,17 @@ def with_detail(estimate: Estimate, scan: Levelled, tolerance: float) -> Estimat
     labels, firsts = group_cells(scan.points, step)
     points = group_means(scan.points, labels, len(firsts))
     departures = find_departures(points, step, estimate.best, estimate.cell)
-    if not len(departures.places):
+    if not len(departures.positions):
         return estimate
 
-    on_rods = PointGrid(departures.places[departures.rods], MARGIN).reaches(points)
+    on_rods = PointGrid(departures.positions[departures.rods], MARGIN).reaches(points)
     rods = rods_at(points[on_rods], points, 1.3 * step)[1]
-    seeds = points[PointGrid(departures.places, MARGIN).reaches(points)]
+    seeds = points[PointGrid(departures.positions, MARGIN).reaches(points)]
     vertices, normals, quads = mls.sheet(points / step, seeds / step)
     vertices *= step
     quads = quads[(rods.outside(vertices) > step / 2)[quads].any(axis=1)]
     faces = mls.wound(vertices, normals, quads, _towards_air(vertices, scan, estimate.best))
-    relax(vertices, *rim(faces), np.ones(len(vertices), bool), rounds=2)
+    laplacian_smooth(vertices, *boundary_edges(faces), np.ones(len(vertices), bool), rounds=2)
     if len(rods.centres):
         corners, triangles = rods.tubes()
         vertices, faces = np.r_[vertices, corners], np.r_[faces, triangles + len(vertices)]
@@ -49,19 +49,19 @@ def with_detail(estimate: Estimate, scan: Levelled, tolerance: float) -> Estimat
     confidence = np.full(len(vertices), min(math.erf(tolerance / (ERROR * step * 2**0.5)), SUREST))
     fine = Mesh(vertices.astype(np.float32), faces.astype(np.int32), confidence.astype(np.float32))
 
-    graft = Graft(keep_vertices(fine, np.ones(len(vertices), bool)), step, scan, rods)
-    samples = tuple(graft.onto(sample) for sample in estimate.samples)
-    return replace(estimate, best=graft.onto(estimate.best), samples=samples)
+    stitcher = Stitcher(keep_vertices(fine, np.ones(len(vertices), bool)), step, scan, rods)
+    samples = tuple(stitcher.onto(sample) for sample in estimate.samples)
+    return replace(estimate, best=stitcher.onto(estimate.best), samples=samples)
 
 
-def _towards_air(places: np.ndarray, scan: Levelled, learned: Mesh) -> np.ndarray:
+def _towards_air(positions: np.ndarray, scan: Levelled, learned: Mesh) -> np.ndarray:
     """To the sensor, or else along the scan's normal, or else along the learned mesh's."""
-    nearest = PointGrid(learned.vertices, 2 * MARGIN).nearest(places)
+    nearest = PointGrid(learned.vertices, 2 * MARGIN).nearest(positions)
     hints = mesh_normals(learned.vertices, learned.faces)[1][nearest] * (nearest[:, None] >= 0)
-    rows = PointGrid(scan.points, MARGIN).nearest(places)
+    rows = PointGrid(scan.points, MARGIN).nearest(positions)
     if scan.normals is not None:
         hints = np.where(np.isnan(scan.normals[rows]), hints, scan.normals[rows])
     if scan.sensors is not None:
-        views = scan.sensors[rows] - places
+        views = scan.sensors[rows] - positions
         hints = np.where(np.isnan(views), hints, views / np.linalg.norm(views, axis=1)[:, None])
     return hints

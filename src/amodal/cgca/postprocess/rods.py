@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from amodal.cgca.postprocess.mls import planes_at
 from amodal.geometry.components import clusters
-from amodal.geometry.marching_cubes import trace
+from amodal.geometry.marching_cubes import marching_cubes
 from amodal.geometry.voxel_grid import group_means
 
 SCALE = 0.008  # metres: the step at which a rod is told from a sheet
@@ -26,24 +26,26 @@ class Rods(NamedTuple):
     centres: np.ndarray  # (n, 3)
     radii: np.ndarray  # (n,)
 
-    def outside(self, places: np.ndarray) -> np.ndarray:
+    def outside(self, queries: np.ndarray) -> np.ndarray:
         """The signed distance from the tubes."""
-        distances, nearest = KDTree(self.centres).query(places)
+        distances, nearest = KDTree(self.centres).query(queries)
         return distances - np.r_[self.radii, 0][nearest]
 
     def tubes(self) -> tuple[np.ndarray, np.ndarray]:
         """Vertices, and triangles that face out."""
         seeds = self.centres + self.radii[:, None] * [0, 0.6, 0.8]
-        contour = trace(self.outside, CELL, seeds, lambda places: np.ones(len(places), bool))
+        contour = marching_cubes(
+            self.outside, CELL, seeds, lambda queries: np.ones(len(queries), bool)
+        )
         return contour.vertices, contour.faces
 
 
-def rods_at(places: np.ndarray, points: np.ndarray, reach: float) -> tuple[np.ndarray, Rods]:
-    """Which places lie on a rod among the points, and a ball for each of those.
+def rods_at(queries: np.ndarray, points: np.ndarray, reach: float) -> tuple[np.ndarray, Rods]:
+    """Which queries lie on a rod among the points, and a ball for each of those.
 
     Balls within `reach` of each other make one rod.
     """
-    first = planes_at(places / SCALE, points / SCALE)
+    first = planes_at(queries / SCALE, points / SCALE)
     planes = planes_at(first.centres, points / SCALE)
     breadth = SCALE * planes.breadth
     found = (BREADTHS[0] < breadth) & (breadth < BREADTHS[1])
@@ -51,8 +53,10 @@ def rods_at(places: np.ndarray, points: np.ndarray, reach: float) -> tuple[np.nd
     # A sheet's border looks narrow too, but it widens as one moves to the points' middle.
     found &= planes.breadth < WIDENING * first.breadth
     centres = SCALE * planes.centres[found]
-    piece = clusters(centres, reach)
-    means = group_means(centres, piece, piece.max(initial=-1) + 1)
-    squares = np.bincount(piece, ((centres - means[piece]) ** 2).sum(axis=1)) / np.bincount(piece)
-    found[found] = (12 * squares > SHORTEST**2)[piece]
+    component = clusters(centres, reach)
+    means = group_means(centres, component, component.max(initial=-1) + 1)
+    squares = np.bincount(component, ((centres - means[component]) ** 2).sum(axis=1)) / np.bincount(
+        component
+    )
+    found[found] = (12 * squares > SHORTEST**2)[component]
     return found, Rods(SCALE * planes.centres[found], (RADIUS * breadth[found]).clip(CELL))

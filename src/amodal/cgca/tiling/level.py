@@ -10,7 +10,7 @@ from amodal.cgca.inference.conditioning import Observation, Outlook, look
 from amodal.cgca.inference.lattice import Lattice
 from amodal.cgca.tiling.runner import Runner, chain_stride_of
 from amodal.cgca.tiling.sampling import Part, Request, Task, sample_tile
-from amodal.cgca.tiling.seams import join
+from amodal.cgca.tiling.seams import weld
 from amodal.cgca.tiling.tiles import HALO, PLANNED_HALO, Tile, cover
 from amodal.estimate import Estimate, Volume
 from amodal.geometry.mesh import Mesh
@@ -73,6 +73,6 @@ def _joined(
     parts: list[Part], tiles: list[Tile], lattice: Lattice
 ) -> tuple[Mesh, tuple[np.ndarray, ...]]:
     """One sample's mesh and steps, in metres."""
-    mesh, growths = join([part.mesh() for part in parts], tiles), (part.steps for part in parts)
+    mesh, growths = weld([part.mesh() for part in parts], tiles), (part.steps for part in parts)
     steps = tuple(lattice.to_metres(np.vstack(step)) for step in zip(*growths, strict=True))
     return replace(mesh, vertices=lattice.to_metres(mesh.vertices)), steps

@@ -21,16 +21,16 @@ def cut(mesh: Mesh, tile: Tile) -> Mesh:
     return keep_faces(mesh, _in_box(mesh.vertices, mesh.faces, box))
 
 
-def join(parts: Sequence[Mesh], tiles: Sequence[Tile]) -> Mesh:
+def weld(parts: Sequence[Mesh], tiles: Sequence[Tile]) -> Mesh:
     """One mesh from what was cut from each tile, all in the whole scan's voxels."""
     if len(parts) == 1:
         return parts[0]
-    stand_ins = _stand_ins(parts, tiles)
+    merged_into = _merged_into(parts, tiles)
     firsts = np.cumsum([len(part.vertices) for part in parts[:-1]])
     # Part by part, since every copy of a building's mesh takes hundreds of megabytes.
-    numbered = zip(parts, np.split(stand_ins, firsts), strict=True)
+    numbered = zip(parts, np.split(merged_into, firsts), strict=True)
     faces = np.concatenate([without_collapsed(numbers[part.faces]) for part, numbers in numbered])
-    used = drop_unused_vertices(faces, len(stand_ins))
+    used = drop_unused_vertices(faces, len(merged_into))
     kept = list(zip(parts, np.split(used, firsts), strict=True))
     vertices = np.concatenate([part.vertices.compress(own, axis=0) for part, own in kept])
     return Mesh(vertices, faces, np.concatenate([part.confidence[own] for part, own in kept]))
@@ -48,24 +48,26 @@ def _in_box(vertices: np.ndarray, faces: np.ndarray, box: np.ndarray) -> np.ndar
     return inside
 
 
-def _stand_ins(parts: Sequence[Mesh], tiles: Sequence[Tile]) -> np.ndarray:
+def _merged_into(parts: Sequence[Mesh], tiles: Sequence[Tile]) -> np.ndarray:
     """For each of all the vertices, its copy in the earliest tile that has one."""
     starts = np.cumsum([0, *(len(part.vertices) for part in parts)])
-    rims = [
+    borders = [
         np.flatnonzero(~within(part.vertices, tile.inland))
         for part, tile in zip(parts, tiles, strict=True)
     ]
-    places = np.concatenate([part.vertices[rim] for part, rim in zip(parts, rims, strict=True)])
-    owners = np.repeat(np.arange(len(parts)), [len(rim) for rim in rims])
-    pairs = KDTree(places, balanced_tree=False).query_pairs(_WELD, output_type="ndarray")
+    positions = np.concatenate(
+        [part.vertices[border] for part, border in zip(parts, borders, strict=True)]
+    )
+    owners = np.repeat(np.arange(len(parts)), [len(border) for border in borders])
+    pairs = KDTree(positions, balanced_tree=False).query_pairs(_WELD, output_type="ndarray")
     earlier, later = pairs[owners[pairs[:, 0]] != owners[pairs[:, 1]]].T
-    order = np.lexsort((earlier, np.linalg.norm(places[earlier] - places[later], axis=1)))
+    order = np.lexsort((earlier, np.linalg.norm(positions[earlier] - positions[later], axis=1)))
     merged, nearest = np.unique(later[order], return_index=True)
-    copies = np.arange(len(places))
+    copies = np.arange(len(positions))
     copies[merged] = earlier[order[nearest]]
     while (copies != copies[copies]).any():  # at a corner, a copy has a copy of its own
         copies = copies[copies]
-    numbers = np.concatenate(rims) + starts[owners]
-    stand_in = np.arange(starts[-1], dtype=np.int32)
-    stand_in[numbers] = numbers[copies]
-    return stand_in
+    numbers = np.concatenate(borders) + starts[owners]
+    targets = np.arange(starts[-1], dtype=np.int32)
+    targets[numbers] = numbers[copies]
+    return targets

@@ -18,7 +18,7 @@ class Clusters(NamedTuple):
     box: np.ndarray  # (nodes, 2, 3) tight bounds
 
 
-def cluster(points: np.ndarray, leaf: int) -> Clusters:
+def cluster_tree(points: np.ndarray, leaf: int) -> Clusters:
     """Halve the box around `points` (3, n) until no part holds more than `leaf` of them."""
     order, span, child, box = _split(points, leaf)
     return Clusters(order, span.copy(), child.copy(), box.copy())

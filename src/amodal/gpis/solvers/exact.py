@@ -1,4 +1,7 @@
-"""The posterior from one dense Cholesky factor: cubic time, quadratic memory."""
+"""The posterior from one dense Cholesky factor (Rasmussen and Williams 2006, algorithm 2.1).
+
+It takes cubic time and quadratic memory.
+"""
 
 from dataclasses import dataclass
 

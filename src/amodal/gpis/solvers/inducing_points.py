@@ -1,8 +1,11 @@
-"""A few stand-in observations for each cluster of constraints.
+"""Inducing points (Quiñonero-Candela and Rasmussen 2005) for each cluster of constraints.
 
-A summary keeps the points of a cluster that say most about the space around it, and folds the
-other points into their values and noise by generalised least squares. So it averages noise as
-the whole cluster does, and it keeps the slope across a surface as well as the position.
+They are the points of a cluster that say most about the space around it. The other points are
+folded into their values and noise by generalised least squares. So they average noise as the
+whole cluster does, and keep the slope across a surface as well as the position.
+
+An item is a constraint or an inducing point. A view is a set of items that counts each constraint
+once.
 """
 
 import heapq
@@ -12,85 +15,85 @@ import numpy as np
 
 from amodal.gpis.compiling import compiled
 from amodal.gpis.kernels import JITTER, Form, fill_row
-from amodal.gpis.solvers.cluster_tree import Clusters, cluster, diagonal, gap
+from amodal.gpis.solvers.cluster_tree import Clusters, cluster_tree, diagonal, gap
 
 KEPT = 6  # enough for a value, a slope and some of the bending
 
 
-class Summaries(NamedTuple):
-    """Items are the constraints in tree order, then `KEPT` stand-ins for each inner node."""
+class InducingPoints(NamedTuple):
+    """Items are the constraints in tree order, then `KEPT` inducing points for each inner node."""
 
     tree: Clusters
     items: np.ndarray  # (nodes, 2) start and stop of each node's items
     points: np.ndarray  # (items, 3)
     noise: np.ndarray  # (items, KEPT) covariance with itself and the next items of its node
-    mix: np.ndarray  # (stand-ins, 2 KEPT) weights on the items of the node's children
+    mix: np.ndarray  # (inducing points, 2 KEPT) weights on the items of the node's children
     loss: np.ndarray  # (nodes,) signal that the node's items miss, in units of the noise
 
 
-def summarise(
+def inducing_points(
     form: Form, points: np.ndarray, noise_variance: np.ndarray, dimensions: int
-) -> Summaries:
-    tree = cluster(points, KEPT)
+) -> InducingPoints:
+    tree = cluster_tree(points, KEPT)
     count, inner = points.shape[1], tree.child > 0
-    stand_ins = KEPT * int(inner.sum())
+    added = KEPT * int(inner.sum())
     items = tree.span.copy()
-    items[inner] = np.arange(count, count + stand_ins, KEPT)[:, None] + [0, KEPT]
-    summaries = Summaries(
+    items[inner] = np.arange(count, count + added, KEPT)[:, None] + [0, KEPT]
+    inducing = InducingPoints(
         tree,
         items,
-        np.empty((count + stand_ins, 3)),
-        np.zeros((count + stand_ins, KEPT)),
-        np.zeros((stand_ins, 2 * KEPT)),
+        np.empty((count + added, 3)),
+        np.zeros((count + added, KEPT)),
+        np.zeros((added, 2 * KEPT)),
         np.zeros(len(items)),
     )
-    summaries.points[:count] = points.T[tree.order]
-    summaries.noise[:count, 0] = noise_variance[tree.order]
-    _summarise(form, summaries, dimensions)
-    return summaries
+    inducing.points[:count] = points.T[tree.order]
+    inducing.noise[:count, 0] = noise_variance[tree.order]
+    _reduce_clusters(form, inducing, dimensions)
+    return inducing
 
 
 @compiled
-def _summarise(form: Form, summaries: Summaries, dimensions: int) -> None:
-    tree, most = summaries.tree, 2 * KEPT
+def _reduce_clusters(form: Form, inducing: InducingPoints, dimensions: int) -> None:
+    tree, most = inducing.tree, 2 * KEPT
     inputs, ranked = np.empty(most, np.int64), np.empty(most, np.int64)
-    places = np.zeros((3, most + 6))
+    positions = np.zeros((3, most + 6))
     prior, weights = np.empty((most, most + 6)), np.empty((most, most))
     noise, joint = np.empty((most, most)), np.empty((most, most))
     for node in range(len(tree.child) - 1, -1, -1):
         child = tree.child[node]
         if child == 0:
             continue
-        count = _children_items(summaries, node, inputs)
+        count = _children_items(inducing, node, inputs)
         width = count + 2 * dimensions
         for axis in range(3):
             for i in range(count):
-                places[axis, i] = summaries.points[inputs[i], axis]
-            # Probes around the cluster stand for the places that will use its summary.
-            places[axis, count:] = (tree.box[node, 0, axis] + tree.box[node, 1, axis]) / 2
+                positions[axis, i] = inducing.points[inputs[i], axis]
+            # Probes around the cluster stand for the query points that will use it.
+            positions[axis, count:] = (tree.box[node, 0, axis] + tree.box[node, 1, axis]) / 2
             if axis < dimensions:
-                places[axis, count + 2 * axis] += 1.5 * diagonal(tree.box, node)
-                places[axis, count + 2 * axis + 1] -= 1.5 * diagonal(tree.box, node)
+                positions[axis, count + 2 * axis] += 1.5 * diagonal(tree.box, node)
+                positions[axis, count + 2 * axis + 1] -= 1.5 * diagonal(tree.box, node)
         noise[:] = weights[:] = 0.0
         for i in range(count):
-            fill_row(form, places[0, i], places[1, i], places[2, i], places, prior[i])
+            fill_row(form, positions[0, i], positions[1, i], positions[2, i], positions, prior[i])
             prior[i, i] += JITTER * form.variance
             weights[i, i], ranked[i] = 1.0, i
             for j in range(min(KEPT, count - i)):
-                noise[i, i + j] = noise[i + j, i] = summaries.noise[inputs[i], j]
+                noise[i, i + j] = noise[i + j, i] = inducing.noise[inputs[i], j]
 
         _choose(prior, noise, weights, ranked[:count], width, JITTER * form.variance)
         loss = _fold(prior, noise, weights, ranked[:count], joint)
 
-        summaries.loss[node] = loss + summaries.loss[child] + summaries.loss[child + 1]
+        inducing.loss[node] = loss + inducing.loss[child] + inducing.loss[child + 1]
         for rank in range(KEPT):
-            item, i = summaries.items[node, 0] + rank, ranked[rank]
+            item, i = inducing.items[node, 0] + rank, ranked[rank]
             for axis in range(3):
-                summaries.points[item, axis] = places[axis, i]
+                inducing.points[item, axis] = positions[axis, i]
             for later in range(rank, KEPT):
-                summaries.noise[item, later - rank] = joint[i, ranked[later]]
+                inducing.noise[item, later - rank] = joint[i, ranked[later]]
             for j in range(count):
-                summaries.mix[item - len(tree.order), j] = weights[i, j]
+                inducing.mix[item - len(tree.order), j] = weights[i, j]
 
 
 @compiled
@@ -161,42 +164,40 @@ def _eliminate(
 
 
 @compiled
-def _children_items(summaries: Summaries, node: int, found: np.ndarray) -> int:
+def _children_items(inducing: InducingPoints, node: int, found: np.ndarray) -> int:
     count = 0
-    for child in range(summaries.tree.child[node], summaries.tree.child[node] + 2):
-        for item in range(summaries.items[child, 0], summaries.items[child, 1]):
+    for child in range(inducing.tree.child[node], inducing.tree.child[node] + 2):
+        for item in range(inducing.items[child, 0], inducing.items[child, 1]):
             found[count] = item
             count += 1
     return count
 
 
 @compiled
-def item_values(summaries: Summaries, values: np.ndarray) -> np.ndarray:
+def item_values(inducing: InducingPoints, values: np.ndarray) -> np.ndarray:
     """The values (sets, items) of all items, from those of the constraints (sets, n)."""
-    order, inputs = summaries.tree.order, np.empty(2 * KEPT, np.int64)
-    result = np.zeros((len(values), len(summaries.points)))
+    order, inputs = inducing.tree.order, np.empty(2 * KEPT, np.int64)
+    result = np.zeros((len(values), len(inducing.points)))
     for row in range(len(values)):
         for item in range(len(order)):
             result[row, item] = values[row, order[item]]
-        for node in range(len(summaries.items) - 1, -1, -1):
-            if summaries.tree.child[node] == 0:
+        for node in range(len(inducing.items) - 1, -1, -1):
+            if inducing.tree.child[node] == 0:
                 continue
-            count = _children_items(summaries, node, inputs)
-            for item in range(summaries.items[node, 0], summaries.items[node, 1]):
+            count = _children_items(inducing, node, inputs)
+            for item in range(inducing.items[node, 0], inducing.items[node, 1]):
                 for j in range(count):
-                    result[row, item] += (
-                        summaries.mix[item - len(order), j] * result[row, inputs[j]]
-                    )
+                    result[row, item] += inducing.mix[item - len(order), j] * result[row, inputs[j]]
     return result
 
 
 @compiled
-def view_from(summaries: Summaries, boxes: np.ndarray, found: np.ndarray) -> None:
+def view_from(inducing: InducingPoints, boxes: np.ndarray, found: np.ndarray) -> None:
     """Fill `found` with items that count each constraint once, finest near `boxes` (m, 2, 3).
 
-    Places left over are set to -1.
+    Entries left over are set to -1.
     """
-    tree, items = summaries.tree, summaries.items
+    tree, items = inducing.tree, inducing.items
     blur = 0.15 * diagonal(boxes, 0) + 1e-6 * diagonal(tree.box, 0) + 1e-100
     heap, used, written = [(0.0, 0)], items[0, 1] - items[0, 0], 0
     while heap:
@@ -218,5 +219,5 @@ def view_from(summaries: Summaries, boxes: np.ndarray, found: np.ndarray) -> Non
             urgency = diagonal(tree.box, part) / (distance + blur) ** 2.6
             if distance == 0:
                 urgency *= 1e3
-            heapq.heappush(heap, (-urgency * min(summaries.loss[part], 1.0) ** 0.5, part))
+            heapq.heappush(heap, (-urgency * min(inducing.loss[part], 1.0) ** 0.5, part))
     found[written:] = -1

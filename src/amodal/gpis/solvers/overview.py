@@ -1,11 +1,11 @@
-"""One exact process over a set of summaries, for questions that span many patches."""
+"""One exact process over a set of inducing points, for questions that span many patches."""
 
 import numpy as np
 
 from amodal.gpis.compiling import compiled
 from amodal.gpis.kernels import Form
 from amodal.gpis.solvers.exact import ExactSolver
-from amodal.gpis.solvers.inducing_points import KEPT, Summaries, view_from
+from amodal.gpis.solvers.inducing_points import KEPT, InducingPoints, view_from
 
 ITEMS = 2400
 # Where the overview starts to count and where it takes over, in diagonals of the nearest cluster.
@@ -15,14 +15,14 @@ NEAR, FAR = 0.5, 2.0
 class Overview:
     """Sees the constraints in most detail near `boxes` (m, 2, 3)."""
 
-    def __init__(self, form: Form, summaries: Summaries, boxes: np.ndarray) -> None:
-        items, tree = np.empty(ITEMS, np.int32), summaries.tree
-        view_from(summaries, boxes, items)
+    def __init__(self, form: Form, inducing: InducingPoints, boxes: np.ndarray) -> None:
+        items, tree = np.empty(ITEMS, np.int32), inducing.tree
+        view_from(inducing, boxes, items)
         self.items = items[items >= 0]
-        points = summaries.points[self.items].T.copy()
-        self.solver = ExactSolver(form, points, summaries.noise[self.items])
-        stand_ins = self.items[self.items >= len(tree.order)][::KEPT] - len(tree.order)
-        clusters = tree.box[np.flatnonzero(tree.child)[stand_ins // KEPT]]
+        points = inducing.points[self.items].T.copy()
+        self.solver = ExactSolver(form, points, inducing.noise[self.items])
+        firsts = self.items[self.items >= len(tree.order)][::KEPT] - len(tree.order)
+        clusters = tree.box[np.flatnonzero(tree.child)[firsts // KEPT]]
         low, high = clusters.transpose(1, 2, 0).copy()
         self.centre, self.half = (low + high) / 2, (high - low) / 2
         self.fineness = 1 / np.square(high - low).sum(0).clip(1e-24)

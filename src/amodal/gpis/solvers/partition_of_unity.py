@@ -1,4 +1,7 @@
-"""A small exact process for each patch, and their blend."""
+"""A small exact process for each patch, blended by a partition of unity (Ohtake et al. 2003).
+
+Each conditions on the constraints near it, and on inducing points for all the rest.
+"""
 
 import itertools
 from collections.abc import Callable
@@ -10,8 +13,8 @@ from amodal._util.threads import in_parallel
 from amodal.gpis.compiling import compiled
 from amodal.gpis.kernels import JITTER, Form, fill_row, weighted_slopes, weighted_sums
 from amodal.gpis.solvers.cholesky import BLOCK, factorise, solve, whiten, whiten_columns
-from amodal.gpis.solvers.inducing_points import KEPT, Summaries, view_from
-from amodal.gpis.solvers.patches import Shares, partition, share_out, support
+from amodal.gpis.solvers.inducing_points import KEPT, InducingPoints, view_from
+from amodal.gpis.solvers.patches import Shares, patch_tree, share_out, support
 from amodal.gpis.solvers.solver import batches
 
 ITEMS = 384  # observations that a patch conditions on
@@ -21,27 +24,27 @@ TILE = 256  # queries whose covariances with a patch's items fit the processor's
 BATCH = 2_000_000  # queries shared out at a time
 
 
-class Patchwork:
-    def __init__(self, form: Form, summaries: Summaries, dimensions: int) -> None:
-        self.form, self.summaries = form, summaries
-        self.patches = partition(summaries.tree, dimensions)
+class PartitionOfUnity:
+    def __init__(self, form: Form, inducing: InducingPoints, dimensions: int) -> None:
+        self.form, self.inducing = form, inducing
+        self.patches = patch_tree(inducing.tree, dimensions)
         self.supports = support(self.patches.box)
         sizes = np.ptp(self.patches.box, axis=1).max(1)
         wide = sizes > WIDE * np.median(sizes[self.patches.child == 0])
         self.budgets = np.where(wide, MORE_ITEMS, ITEMS)
 
     def variance(self, at: np.ndarray) -> np.ndarray:
-        zeros = np.zeros(len(self.summaries.points))
+        zeros = np.zeros(len(self.inducing.points))
         return self.blend(at, partial(self.local_moments, zeros))[:, 1]
 
     def local_moments(self, values: np.ndarray, at: np.ndarray, patch: np.ndarray) -> np.ndarray:
-        """Mean and variance (m, 2) in the patch of each place, from the values of the items."""
-        return _moments(self.form, self.summaries, values, self.supports, self.budgets, patch, at)
+        """Mean and variance (m, 2) in the patch of each position, from the values of the items."""
+        return _moments(self.form, self.inducing, values, self.supports, self.budgets, patch, at)
 
     def blend(
         self, at: np.ndarray, local: Callable[[np.ndarray, np.ndarray], np.ndarray]
     ) -> np.ndarray:
-        """Weighted means (m, c) of `local(places, their patches)`, which gets whole patches."""
+        """Weighted means (m, c) of `local(positions, their patches)`, which gets whole patches."""
 
         def blended(part: np.ndarray) -> np.ndarray:
             shares = share_out(self.patches, part)
@@ -66,50 +69,50 @@ def _cuts(shares: Shares) -> list[int]:
 class PatchInterpolant:
     """Solves each patch when it is first asked about, and keeps its weights."""
 
-    def __init__(self, patchwork: Patchwork, values: np.ndarray) -> None:
-        self.patchwork, self.item_values = patchwork, values
-        leaves = patchwork.patches.child == 0
+    def __init__(self, partition: PartitionOfUnity, values: np.ndarray) -> None:
+        self.partition, self.item_values = partition, values
+        leaves = partition.patches.child == 0
         self.slot = np.cumsum(leaves) - 1
         self.solved = np.zeros(leaves.sum(), bool)
         self.items = np.empty((len(self.solved), ITEMS), np.int32)
         self.weights = np.empty((len(self.solved), len(values), ITEMS))
 
     def values(self, at: np.ndarray, sets: slice) -> np.ndarray:
-        return self.patchwork.blend(at, partial(self._local, sets=sets))
+        return self.partition.blend(at, partial(self._local, sets=sets))
 
     def gradient(self, at: np.ndarray) -> np.ndarray:
-        return self.patchwork.blend(at, partial(self._local, slopes=True))
+        return self.partition.blend(at, partial(self._local, slopes=True))
 
     def moments(self, at: np.ndarray) -> np.ndarray:
         def local(part: np.ndarray, patch: np.ndarray) -> np.ndarray:
-            found = self.patchwork.local_moments(self.item_values[0], part, patch)
-            wide = self.patchwork.budgets[patch] != ITEMS  # their mean must be that of `values`
+            found = self.partition.local_moments(self.item_values[0], part, patch)
+            wide = self.partition.budgets[patch] != ITEMS  # their mean must be that of `values`
             found[wide, :1] = self._local(part.compress(wide, 1), patch[wide])
             return found
 
-        return self.patchwork.blend(at, local)
+        return self.partition.blend(at, local)
 
     def _local(
         self, at: np.ndarray, patch: np.ndarray, sets: slice = slice(1), slopes: bool = False
     ) -> np.ndarray:
-        form, summaries, slots = self.patchwork.form, self.patchwork.summaries, self.slot[patch]
+        form, inducing, slots = self.partition.form, self.partition.inducing, self.slot[patch]
         fresh = np.unique(patch[~self.solved[slots]])
-        solution = _solved(form, summaries, self.patchwork.supports[fresh], self.item_values)
+        solution = _solved(form, inducing, self.partition.supports[fresh], self.item_values)
         self.items[self.slot[fresh]], self.weights[self.slot[fresh]] = solution
         self.solved[self.slot[fresh]] = True
         first, stop, _ = sets.indices(len(self.item_values))
         return _evaluated(
-            form, summaries.points, self.items, self.weights, slots, at, first, stop, slopes
+            form, inducing.points, self.items, self.weights, slots, at, first, stop, slopes
         )
 
 
 @compiled
-def _places(points: np.ndarray, items: np.ndarray) -> np.ndarray:
-    places = np.empty((3, len(items)))
+def _positions(points: np.ndarray, items: np.ndarray) -> np.ndarray:
+    positions = np.empty((3, len(items)))
     for i in range(len(items)):
         for axis in range(3):
-            places[axis, i] = points[max(items[i], 0), axis]
-    return places
+            positions[axis, i] = points[max(items[i], 0), axis]
+    return positions
 
 
 @compiled
@@ -128,18 +131,18 @@ def _count(items: np.ndarray) -> int:
 
 
 @compiled
-def _factorised(form: Form, summaries: Summaries, items: np.ndarray) -> np.ndarray:
+def _factorised(form: Form, inducing: InducingPoints, items: np.ndarray) -> np.ndarray:
     """U, where Uᵀ U is the items' noisy covariance, padded to whole blocks."""
     count = _count(items)
     size = count + -count % BLOCK
-    places, rows = _places(summaries.points, items[:size]), np.empty((size, size))
+    positions, rows = _positions(inducing.points, items[:size]), np.empty((size, size))
     for i in range(count):
-        fill_row(form, places[0, i], places[1, i], places[2, i], places, rows[i, i:])
+        fill_row(form, positions[0, i], positions[1, i], positions[2, i], positions, rows[i, i:])
         rows[i, i - i % BLOCK : i] = 0.0  # unused, but `factorise` sweeps over it
         rows[i, count:size] = 0.0
         rows[i, i] += JITTER * form.variance
         for j in range(min(KEPT, count - i)):
-            rows[i, i + j] += summaries.noise[items[i], j]
+            rows[i, i + j] += inducing.noise[items[i], j]
     for i in range(count, size):
         rows[i, :] = 0.0
         rows[i, i] = form.variance
@@ -149,13 +152,13 @@ def _factorised(form: Form, summaries: Summaries, items: np.ndarray) -> np.ndarr
 
 @compiled
 def _solved(
-    form: Form, summaries: Summaries, boxes: np.ndarray, values: np.ndarray
+    form: Form, inducing: InducingPoints, boxes: np.ndarray, values: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     items = np.empty((len(boxes), ITEMS), np.int32)
     weights = np.empty((len(boxes), len(values), ITEMS))
     for patch in range(len(boxes)):
-        view_from(summaries, boxes[patch : patch + 1], items[patch])
-        upper = _factorised(form, summaries, items[patch])
+        view_from(inducing, boxes[patch : patch + 1], items[patch])
+        upper = _factorised(form, inducing, items[patch])
         for row in range(len(values)):
             _gather(values[row], items[patch], weights[patch, row])
             solve(upper, weights[patch, row, : len(upper)])
@@ -185,11 +188,11 @@ def _evaluated(
     answers, start = np.empty((len(slots), 3 if slopes else stop_set - first_set)), 0
     while start < len(slots):
         stop, slot = _run_end(slots, start), slots[start]
-        places, here = _places(points, items[slot]), at[:, start:stop].copy()
+        positions, here = _positions(points, items[slot]), at[:, start:stop].copy()
         if slopes:
-            found = weighted_slopes(form, here, places, weights[slot, first_set])
+            found = weighted_slopes(form, here, positions, weights[slot, first_set])
         else:
-            found = weighted_sums(form, here, places, weights[slot, first_set:stop_set])
+            found = weighted_sums(form, here, positions, weights[slot, first_set:stop_set])
         for i in range(stop - start):
             for column in range(answers.shape[1]):
                 answers[start + i, column] = found[i, column]
@@ -200,7 +203,7 @@ def _evaluated(
 @compiled
 def _moments(
     form: Form,
-    summaries: Summaries,
+    inducing: InducingPoints,
     values: np.ndarray,
     boxes: np.ndarray,
     budgets: np.ndarray,
@@ -210,16 +213,16 @@ def _moments(
     moments, start = np.empty((len(patch), 2)), 0
     while start < len(patch):
         stop, items = _run_end(patch, start), np.empty(budgets[patch[start]], np.int32)
-        view_from(summaries, boxes[patch[start] : patch[start] + 1], items)
-        upper = _factorised(form, summaries, items)
-        places, whitened = _places(summaries.points, items), np.empty(len(upper))
+        view_from(inducing, boxes[patch[start] : patch[start] + 1], items)
+        upper = _factorised(form, inducing, items)
+        positions, whitened = _positions(inducing.points, items), np.empty(len(upper))
         _gather(values, items, whitened)
         whiten(upper, whitened)
         for first in range(start, stop, TILE):
             here = at[:, first : min(first + TILE, stop)].copy()
             cross = np.zeros((len(upper), here.shape[1]))
             for i in range(_count(items)):
-                fill_row(form, places[0, i], places[1, i], places[2, i], here, cross[i])
+                fill_row(form, positions[0, i], positions[1, i], positions[2, i], here, cross[i])
             whiten_columns(upper, cross)
             means, variances = np.zeros(here.shape[1]), np.full(here.shape[1], form.variance)
             for i in range(len(cross)):

@@ -1,4 +1,7 @@
-"""Overlapping boxes that cover space, small where constraints crowd, and weights to blend them."""
+"""Overlapping boxes that cover space, small where constraints crowd, and weights to blend them.
+
+The weights are smoothsteps, scaled to sum to one: a partition of unity.
+"""
 
 from typing import NamedTuple
 
@@ -12,7 +15,7 @@ HALO = 0.08  # in diagonals: constraints this near to where a patch has weight c
 CROWD = 240  # a patch with more constraints of its own is halved
 
 
-class Patches(NamedTuple):
+class PatchTree(NamedTuple):
     """A binary partition of a cube around the constraints. Its leaves are the patches."""
 
     box: np.ndarray  # (nodes, 2, 3)
@@ -27,7 +30,7 @@ class Shares(NamedTuple):
     weight: np.ndarray  # sums to one for each query
 
 
-def partition(tree: Clusters, dimensions: int) -> Patches:
+def patch_tree(tree: Clusters, dimensions: int) -> PatchTree:
     low, high = tree.box[0]
     # Sides in the ratio 1 : 2^(1/d) : ... keep their shape when the longest is halved.
     half = 1.5 * (high - low).max() * 2 ** (np.arange(3) / dimensions)
@@ -44,7 +47,7 @@ def partition(tree: Clusters, dimensions: int) -> Patches:
         halves[0::2, 1, axis] = halves[1::2, 0, axis] = level[split, :, axis].mean(1)
         boxes.append(halves)
         nodes += len(halves)
-    return Patches(np.concatenate(boxes), np.concatenate(children))
+    return PatchTree(np.concatenate(boxes), np.concatenate(children))
 
 
 def support(boxes: np.ndarray) -> np.ndarray:
@@ -60,7 +63,7 @@ def _crowded(tree: Clusters, boxes: np.ndarray) -> np.ndarray:
     return result
 
 
-def share_out(patches: Patches, at: np.ndarray) -> Shares:
+def share_out(patches: PatchTree, at: np.ndarray) -> Shares:
     """Which patches answer for each of `at` (3, m). The outermost reach to infinity."""
     inside = np.ascontiguousarray(np.clip(at.T, *patches.box[0]))
     patch, query, weight = _reached(patches, inside)
@@ -70,7 +73,7 @@ def share_out(patches: Patches, at: np.ndarray) -> Shares:
 
 
 @compiled
-def _reached(patches: Patches, at: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _reached(patches: PatchTree, at: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     found, queries, weights = [0][:0], [0][:0], [0.0][:0]
     stack = np.empty(DEEPEST, np.int64)
     for query in range(len(at)):

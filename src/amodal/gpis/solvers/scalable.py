@@ -1,8 +1,8 @@
 """The posterior in linear time and memory, blended from small processes that each see everything.
 
-A patch conditions on the constraints near it as they are, and on ever coarser summaries of the
-rest, so a patch in a wide hole sees the whole rim. Far from all constraints, where patches would
-differ most, one overview of the whole takes over the mean.
+A patch conditions on the constraints near it as they are, and on ever sparser inducing points for
+the rest, so a patch in a wide hole sees its whole boundary. Far from all constraints, where patches
+would differ most, one overview of the whole takes over the mean.
 """
 
 from collections.abc import Callable
@@ -11,9 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from amodal.gpis.kernels import JITTER, Form
-from amodal.gpis.solvers.inducing_points import item_values, summarise
+from amodal.gpis.solvers.inducing_points import inducing_points, item_values
 from amodal.gpis.solvers.overview import Overview
-from amodal.gpis.solvers.partition_of_unity import PatchInterpolant, Patchwork
+from amodal.gpis.solvers.partition_of_unity import PartitionOfUnity, PatchInterpolant
 
 
 class ScalableSolver:
@@ -23,25 +23,25 @@ class ScalableSolver:
         self, form: Form, points: np.ndarray, noise_variance: np.ndarray, dimensions: int
     ) -> None:
         self.form = form
-        self.summaries = summarise(form, points, noise_variance, dimensions)
-        self.patchwork = Patchwork(form, self.summaries, dimensions)
+        self.inducing = inducing_points(form, points, noise_variance, dimensions)
+        self.partition = PartitionOfUnity(form, self.inducing, dimensions)
 
     @cached_property
     def overview(self) -> Overview:
-        return Overview(self.form, self.summaries, self.summaries.tree.box[:1])
+        return Overview(self.form, self.inducing, self.inducing.tree.box[:1])
 
     def interpolant(self, values: np.ndarray) -> "ScalableInterpolant":
-        return ScalableInterpolant(self, item_values(self.summaries, values))
+        return ScalableInterpolant(self, item_values(self.inducing, values))
 
     def variance(self, at: np.ndarray) -> np.ndarray:
-        return self.patchwork.variance(at)
+        return self.partition.variance(at)
 
     def covariance(self, at: np.ndarray) -> np.ndarray:
         """Correlations from one view around all the queries, scaled to agree with `variance`."""
         if not at.size:
             return np.empty((0, 0))
         boxes = np.stack([at.T, at.T], axis=1).copy()
-        matrix = Overview(self.form, self.summaries, boxes).solver.covariance(at)
+        matrix = Overview(self.form, self.inducing, boxes).solver.covariance(at)
         rounding = JITTER * self.form.variance
         factor = np.sqrt(self.variance(at).clip(rounding) / matrix.diagonal().clip(rounding))
         return matrix * np.outer(factor, factor)
@@ -50,7 +50,7 @@ class ScalableSolver:
 class ScalableInterpolant:
     def __init__(self, solver: ScalableSolver, values: np.ndarray) -> None:
         self.overview = solver.overview
-        self.near = PatchInterpolant(solver.patchwork, values)
+        self.near = PatchInterpolant(solver.partition, values)
         self.far = self.overview.solver.interpolant(values[:, self.overview.items])
 
     def values(self, at: np.ndarray, sets: slice) -> np.ndarray:

@@ -7,9 +7,9 @@ from amodal.geometry.components import connected_components
 from amodal.geometry.points import dot
 from amodal.gpis.surface.sites import sums
 
-SMOOTH = 0.8  # agreement between neighbours on one smooth piece
+SMOOTH = 0.8  # agreement between neighbours on one smooth component
 GRAZING = 0.2  # below this cosine, the sensor may be on either side of an estimated plane
-DECISIVE = 0.5  # the margin by which a piece's given normals must agree to be believed
+DECISIVE = 0.5  # the margin by which a component's given normals must agree to be believed
 
 
 def orient(
@@ -33,17 +33,20 @@ def orient(
     anchors = np.where(np.abs(seen) > GRAZING, 1e3 * seen, seen)
     if given.any():
         smooth = np.abs(votes) > SMOOTH
-        piece, signs = _agree(count, first[smooth], second[smooth], votes[smooth])
+        component, signs = _agree(count, first[smooth], second[smooth], votes[smooth])
         claims = signs * dot(normals, given)
-        margin = np.bincount(piece, claims) / np.bincount(piece, np.abs(claims)).clip(1e-9)
-        anchors += 10 * signs * np.where(np.abs(margin) > DECISIVE, margin, 0)[piece]
+        margin = np.bincount(component, claims) / np.bincount(component, np.abs(claims)).clip(1e-9)
+        anchors += 10 * signs * np.where(np.abs(margin) > DECISIVE, margin, 0)[component]
 
     # One more node stands for the truth, and whatever is known is a vote on agreeing with it.
     first, second = np.r_[first, np.arange(count)], np.r_[second, np.full(count, count)]
-    piece, signs = _agree(count + 1, first, second, np.r_[votes, anchors])
+    component, signs = _agree(count + 1, first, second, np.r_[votes, anchors])
     normals = normals * (signs[:-1] * signs[-1])[:, None]
-    settled, piece = piece[:-1] == piece[-1], np.unique(piece[:-1], return_inverse=True)[1]
-    return normals * _open_sides(points, normals, piece, settled)[:, None]
+    settled, component = (
+        component[:-1] == component[-1],
+        np.unique(component[:-1], return_inverse=True)[1],
+    )
+    return normals * _open_sides(points, normals, component, settled)[:, None]
 
 
 def _agreement(
@@ -63,26 +66,26 @@ def _agreement(
 def _agree(
     count: int, first: np.ndarray, second: np.ndarray, votes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Pieces, and signs that agree within each.
+    """Components, and signs that agree within each.
 
-    In each round every piece joins the neighbour with which its summed votes are clearest, so a
+    In each round every component joins the neighbour with which its summed votes are clearest, so a
     wrong edge is outvoted, where in a spanning tree it would flip all that lies behind it. The
-    piece with the last node waits to be joined, since that node may be the truth.
+    component with the last node waits to be joined, since that node may be the truth.
     """
-    piece, signs = np.arange(count), np.ones(count)
+    component, signs = np.arange(count), np.ones(count)
     links = sparse.csr_array((votes, (first, second)), shape=(count, count))
     links = links + links.T
     while True:
         links = links - sparse.diags_array(links.diagonal())
         links.eliminate_zeros()
         if not links.nnz:
-            return piece, signs
+            return component, signs
         rows = np.repeat(np.arange(count), np.diff(links.indptr))
         strength, best = np.abs(links.data), np.zeros(count)
         np.maximum.at(best, rows, strength)
-        chosen = np.flatnonzero((strength == best[rows]) & (rows != piece[-1]))
+        chosen = np.flatnonzero((strength == best[rows]) & (rows != component[-1]))
         chosen = chosen[np.diff(rows[chosen], prepend=-1) > 0]
-        # Node i + count is piece i turned over.
+        # Node i + count is component i turned over.
         start, end = rows[chosen], links.indices[chosen] + count * (links.data[chosen] < 0)
         ends = np.r_[start, start + count], np.r_[end, (end + count) % (2 * count)]
         upright, turned = connected_components(np.column_stack(ends), 2 * count).reshape(2, count)
@@ -90,22 +93,22 @@ def _agree(
         flips = np.where(upright <= turned, 1.0, -1.0)
         merge = sparse.csr_array((flips, (np.arange(count), joined)))
         links, count = (merge.T @ links @ merge).tocsr(), merge.shape[1]
-        piece, signs = joined[piece], signs * flips[piece]
+        component, signs = joined[component], signs * flips[component]
 
 
 def _open_sides(
-    points: np.ndarray, normals: np.ndarray, piece: np.ndarray, settled: np.ndarray
+    points: np.ndarray, normals: np.ndarray, component: np.ndarray, settled: np.ndarray
 ) -> np.ndarray:
-    """Signs for the pieces that nothing known has settled."""
-    sizes = np.bincount(piece)
-    offsets = points - (sums(piece, points) / sizes[:, None])[piece]
-    radii = np.bincount(piece, np.linalg.norm(offsets, axis=1)).clip(1e-300)
-    bulge = np.bincount(piece, dot(offsets, normals)) / radii
-    facing = sums(piece, normals) / sizes[:, None]
+    """Signs for the components that nothing known has settled."""
+    sizes = np.bincount(component)
+    offsets = points - (sums(component, points) / sizes[:, None])[component]
+    radii = np.bincount(component, np.linalg.norm(offsets, axis=1)).clip(1e-300)
+    bulge = np.bincount(component, dot(offsets, normals)) / radii
+    facing = sums(component, normals) / sizes[:, None]
     signs = np.ones(len(points))
     if not settled.any():
         main = sizes.argmax()
-        settled = piece == main
+        settled = component == main
         if _is_room(points[settled], normals[settled]):
             signs[settled] = -np.sign(bulge[main]) or 1
         else:  # things are convex on the whole, and seen from above
@@ -115,9 +118,9 @@ def _open_sides(
     known = normals[settled] * signs[settled, None]
     towards = _viewpoint(points[settled], known) - points
     towards /= np.linalg.norm(towards, axis=1, keepdims=True).clip(1e-300)
-    seen = np.bincount(piece, dot(normals, towards)) / sizes
+    seen = np.bincount(component, dot(normals, towards)) / sizes
     closed = np.linalg.norm(facing, axis=1) < 0.25
-    signs[~settled] = np.where(np.where(closed, bulge, seen) < 0, -1, 1)[piece[~settled]]
+    signs[~settled] = np.where(np.where(closed, bulge, seen) < 0, -1, 1)[component[~settled]]
     return signs
 
 
@@ -129,12 +132,12 @@ def _is_room(points: np.ndarray, normals: np.ndarray) -> bool:
 
 
 def _viewpoint(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    """A place that most of the oriented points face."""
+    """A position that most of the oriented points face."""
     step = max(1, len(points) // 1000)
     points, normals = points[::step], normals[::step]
     size = np.linalg.norm(np.ptp(points, axis=0))
     rng = np.random.default_rng(0)
-    places = points.mean(0) + size * rng.normal(size=(600, 3)) * rng.uniform(0.05, 1, (600, 1))
-    rays = places[:, None] - points
+    positions = points.mean(0) + size * rng.normal(size=(600, 3)) * rng.uniform(0.05, 1, (600, 1))
+    rays = positions[:, None] - points
     cosines = np.einsum("pnk,nk->pn", rays, normals) / np.linalg.norm(rays, axis=2).clip(1e-300)
-    return places[np.tanh(4 * cosines).sum(1).argmax()]
+    return positions[np.tanh(4 * cosines).sum(1).argmax()]

@@ -9,8 +9,8 @@ from amodal.gpis.surface.sites import (
     Sites,
     choose_cell,
     gather,
+    isolated,
     require_area,
-    strays,
     sums,
     tree_of,
 )
@@ -26,12 +26,12 @@ def oriented_sites(
     require_area(points)
     cell, notes = choose_cell(points), []
     labels = gather(points, cell)
-    stray = strays(sums(labels, points) / np.bincount(labels)[:, None])
-    kept = ~stray[labels]
-    if stray.any():
-        notes.append(f"{(~kept).sum():,} stray points, far from all others, were left out.")
+    outlier = isolated(sums(labels, points) / np.bincount(labels)[:, None])
+    kept = ~outlier[labels]
+    if outlier.any():
+        notes.append(f"{(~kept).sum():,} outliers, far from all others, were left out.")
         require_area(points[kept])
-    points, labels = points[kept], (np.cumsum(~stray) - 1)[labels[kept]]
+    points, labels = points[kept], (np.cumsum(~outlier) - 1)[labels[kept]]
     given = _unit(np.zeros_like(points) if normals is None else normals[kept])
     to_sensor = _unit(np.zeros_like(points) if sensors is None else sensors[kept] - points)
 

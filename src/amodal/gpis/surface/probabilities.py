@@ -5,14 +5,14 @@ from scipy import ndimage, special
 
 from amodal.estimate import Volume
 from amodal.geometry.free_space import FreeSpace
-from amodal.gpis.surface.signed_distance import Distance
+from amodal.gpis.surface.signed_distance import SignedDistance
 
 NODES_A_SITE, FEWEST_NODES, MOST_NODES = 60, 150_000, 2_000_000
-STRIDE = 3  # the variance is smooth and dear, so it is worked out at every third node
+STRIDE = 3  # variance is costly and varies slowly, so it is evaluated at every third node
 
 
-class Chances:
-    def __init__(self, distance: Distance, free: FreeSpace | None, tolerance: float) -> None:
+class Probabilities:
+    def __init__(self, distance: SignedDistance, free: FreeSpace | None, tolerance: float) -> None:
         self.distance, self.tolerance = distance, tolerance
         self.free = free and free.eroded()  # once more, so that it is empty beyond doubt
         self.origin, extent = distance.box[0], np.ptp(distance.box, axis=0)
@@ -27,45 +27,45 @@ class Chances:
         self.gap = self.spacing * ndimage.distance_transform_edt(vacant)
         self.known = self.gap <= distance.reach
 
-        places = self.origin + STRIDE * self.spacing * np.argwhere(np.ones(coarse, bool))
+        queries = self.origin + STRIDE * self.spacing * np.argwhere(np.ones(coarse, bool))
         # The cube root of a thin plate's variance grows with distance, so it interpolates well.
-        self.coarse_spread = np.cbrt(distance.creased.variance(places)).reshape(coarse)
-        self.coarse_mean = distance.smooth.mean(places).reshape(coarse)
+        self.coarse_spread = np.cbrt(distance.creased.variance(queries)).reshape(coarse)
+        self.coarse_mean = distance.smooth.mean(queries).reshape(coarse)
 
-    def deviation(self, places: np.ndarray) -> np.ndarray:
+    def deviation(self, queries: np.ndarray) -> np.ndarray:
         """The standard deviation of the field."""
         step = STRIDE * self.spacing
-        at = (places - self.origin).T / step
+        at = (queries - self.origin).T / step
         spread = ndimage.map_coordinates(self.coarse_spread, at, order=1, mode="nearest")
-        gap = self.distance.sites.query(places, distance_upper_bound=step, workers=-1)[0]
+        gap = self.distance.sites.query(queries, distance_upper_bound=step, workers=-1)[0]
         # The grid misses the dips at the sites, where one site's value and slope set a bound.
         field = self.distance.creased
         bound = np.median(field.noise) ** 2 + 8 * field.kernel.scale**2 * gap**3
         return np.sqrt(np.minimum(spread**3, bound)).clip(1e-12)
 
     def near_surface(self, mean: np.ndarray | float, deviation: np.ndarray) -> np.ndarray:
-        """The chance that a signed distance is within the tolerance of zero."""
+        """The probability that a signed distance is within the tolerance of zero."""
         below = special.ndtr((self.tolerance - mean) / deviation)
         return below - special.ndtr((-self.tolerance - mean) / deviation)
 
-    def around(self, places: np.ndarray, radius: float) -> np.ndarray:
-        """The known nodes within about `radius` of some places or of the scan."""
+    def around(self, queries: np.ndarray, radius: float) -> np.ndarray:
+        """The known nodes within about `radius` of some queries or of the scan."""
         marked = self.gap == 0
-        marked[self._nearest_nodes(places)] = True
+        marked[self._nearest_nodes(queries)] = True
         return self.known & ndimage.maximum_filter(marked, 2 * int(radius / self.spacing) + 3)
 
-    def allows(self, nodes: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """Which places are at one of `nodes`, and were not seen to be empty."""
+    def allows(self, nodes: np.ndarray, queries: np.ndarray) -> np.ndarray:
+        """Which queries are at one of `nodes`, and were not seen to be empty."""
         low, high = self.distance.box
-        reached = ((places > low) & (places < high)).all(1) & nodes[self._nearest_nodes(places)]
-        return reached if self.free is None else reached & ~self.free.contains(places)
+        reached = ((queries > low) & (queries < high)).all(1) & nodes[self._nearest_nodes(queries)]
+        return reached if self.free is None else reached & ~self.free.contains(queries)
 
     def volume(self) -> Volume:
         mean, spread = _refined(self.coarse_mean), _refined(self.coarse_spread)
         close = self.gap <= STRIDE * self.spacing / 2
-        places = self.origin + self.spacing * np.argwhere(close)
+        queries = self.origin + self.spacing * np.argwhere(close)
         deviation = spread**1.5
-        mean[close], deviation[close] = self.distance.smooth.mean(places), self.deviation(places)
+        mean[close], deviation[close] = self.distance.smooth.mean(queries), self.deviation(queries)
         surface, inside = np.zeros((2, *mean.shape), np.float16)
         judged = self.known.copy()
         if self.free is not None:
@@ -76,8 +76,8 @@ class Chances:
         inside[judged] = special.ndtr(-mean / deviation)
         return Volume(self.origin, self.spacing, surface, inside, self.known)
 
-    def _nearest_nodes(self, places: np.ndarray) -> tuple[np.ndarray, ...]:
-        steps = (places.clip(*self.distance.box) - self.origin) / self.spacing
+    def _nearest_nodes(self, queries: np.ndarray) -> tuple[np.ndarray, ...]:
+        steps = (queries.clip(*self.distance.box) - self.origin) / self.spacing
         return tuple(np.rint(steps).astype(int).T)
 
 

@@ -28,7 +28,7 @@ REACH = 0.15  # of its size: how far from any other scan the field is worth look
 
 
 @dataclass(frozen=True)
-class Distance:
+class SignedDistance:
     """Two posteriors from one scan.
 
     A scan shows its smooth parts and hides its edges, so the scale that fits it best is far too
@@ -46,7 +46,7 @@ class Distance:
     reach: float  # and how far from the scan
 
 
-def fit_distance(sites: Sites, cell: float, free: FreeSpace | None) -> Distance:
+def fit_distance(sites: Sites, cell: float, free: FreeSpace | None) -> SignedDistance:
     ball, tree = Domain.around(sites.points), tree_of(sites.points)
     size, solid = 2 * ball.radius, _bulge(sites) > SOLID
     reach = ROOMY * ball.radius if solid else max(REACH * size, 3 * cell)
@@ -74,15 +74,15 @@ def fit_distance(sites: Sites, cell: float, free: FreeSpace | None) -> Distance:
         rows = np.r_[rows, _shell(smooth, ball, tree)]
         smooth = fit(SMOOTHEST * creased, rows)
     if free is not None:
-        places, steps = free_points(free, sites.points)
+        positions, steps = free_points(free, sites.points)
         for _ in range(CARVINGS):
-            wrong = smooth.mean(places) < steps / 2
+            wrong = smooth.mean(positions) < steps / 2
             if not wrong.any():
                 break
-            rows = np.r_[rows, np.c_[places, 1.5 * steps, steps / 2][wrong]]
-            places, steps = places[~wrong], steps[~wrong]
+            rows = np.r_[rows, np.c_[positions, 1.5 * steps, steps / 2][wrong]]
+            positions, steps = positions[~wrong], steps[~wrong]
             smooth = fit(SMOOTHEST * creased, rows)
-    return Distance(smooth, fit(creased, measured), tree, cell, size, solid, box, reach)
+    return SignedDistance(smooth, fit(creased, measured), tree, cell, size, solid, box, reach)
 
 
 def _bulge(sites: Sites) -> float:
@@ -92,7 +92,7 @@ def _bulge(sites: Sites) -> float:
 
 
 def _shell(field: Posterior, ball: Domain, sites: KDTree) -> np.ndarray:
-    """Rows of place, value and noise around a solid, whose unseen side may flare out otherwise."""
+    """Rows of position, value and noise around a solid, whose unseen side may else flare out."""
     offsets = ball.radius * over_a_sphere(SHELL)
     roomy, snug = ball.centre + ROOMY * offsets, ball.centre + SNUG * offsets
     expected = field.mean(roomy)

@@ -12,7 +12,7 @@ from amodal.gpis.compiling import compiled
 
 FEWEST_POINTS = 30
 MOST_CELLS = 120_000  # that the scan may fill; bounds the time and the size of the meshes
-STRAY = 4  # a site is stray when its neighbours are this many times farther than theirs are
+ISOLATED = 4  # a site is an outlier when its neighbours are this many times farther than theirs are
 FLAT = 0.985  # mean cosine between the normals of sites that merge
 
 
@@ -76,10 +76,13 @@ def gather(points: np.ndarray, cell: float) -> np.ndarray:
     return _groups(group_means(points, labels, len(firsts)), 0.8 * cell)[labels]
 
 
-def strays(points: np.ndarray) -> np.ndarray:
-    """Which sites are far from all but a few others."""
+def isolated(points: np.ndarray) -> np.ndarray:
+    """Which sites are far from all but a few others.
+
+    Levelling has removed only the distant outliers. Nearer ones would each grow a blob here.
+    """
     reach, farthest = tree_of(points).query(points, [min(6, len(points))], workers=-1)
-    return (reach > STRAY * np.maximum(reach[farthest[:, 0]], np.median(reach)))[:, 0]
+    return (reach > ISOLATED * np.maximum(reach[farthest[:, 0]], np.median(reach)))[:, 0]
 
 
 def merge_flat(sites: Sites, cell: float) -> Sites:

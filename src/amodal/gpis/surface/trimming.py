@@ -5,15 +5,16 @@ import numpy as np
 from amodal.geometry.components import connected_components
 from amodal.geometry.marching_cubes import Contour
 from amodal.geometry.points import edges
-from amodal.gpis.surface.signed_distance import Distance
+from amodal.gpis.surface.signed_distance import SignedDistance
 
 # An open edge is followed while the standard deviation of its position stays under all of these.
 METRES, SHARE_OF_SIZE, CELLS = 0.12, 0.06, 15
-BULGING = 1.3  # how much more area than its rim spans a hole may take; the back of a solid, any
+# How much more area than its boundary spans a hole may take; the back of a solid, any.
+BULGING = 1.3
 
 
-def grounded(found: Contour, deviation: np.ndarray, distance: Distance) -> np.ndarray:
-    """Which vertices the scan pins down, or surrounds as the rim of a hole does."""
+def supported(found: Contour, deviation: np.ndarray, distance: SignedDistance) -> np.ndarray:
+    """Which vertices the scan pins down, or surrounds as the boundary of a hole does."""
     limit = max(min(METRES, SHARE_OF_SIZE * distance.size, CELLS * distance.cell), distance.cell)
     gap = distance.sites.query(found.vertices, distance_upper_bound=distance.cell, workers=-1)[0]
     seen = np.isfinite(gap)
@@ -24,9 +25,9 @@ def grounded(found: Contour, deviation: np.ndarray, distance: Distance) -> np.nd
     starts, ends = sides = np.stack(edges(found.faces))
 
     # Around an inner vertex, each neighbour comes once before it and once after it.
-    rim = np.bincount(starts, ends, len(sure)) != np.bincount(ends, starts, len(sure))
-    region = _pieces(sides, ~sure)
-    enclosed = np.bincount(region, rim) == 0
+    boundary = np.bincount(starts, ends, len(sure)) != np.bincount(ends, starts, len(sure))
+    region = _components(sides, ~sure)
+    enclosed = np.bincount(region, boundary) == 0
     if not distance.solid:
         a, b, c = (found.vertices[corner] for corner in found.faces.T)
         areas, owner = np.cross(b - a, c - a), region[found.faces[:, 0]]
@@ -35,10 +36,10 @@ def grounded(found: Contour, deviation: np.ndarray, distance: Distance) -> np.nd
         enclosed &= area <= BULGING * np.linalg.norm(spanned, axis=0)
     kept = sure | enclosed[region]
 
-    piece = _pieces(sides, kept)
-    return kept & (np.bincount(piece, seen) > 0)[piece]
+    component = _components(sides, kept)
+    return kept & (np.bincount(component, seen) > 0)[component]
 
 
-def _pieces(sides: np.ndarray, members: np.ndarray) -> np.ndarray:
+def _components(sides: np.ndarray, members: np.ndarray) -> np.ndarray:
     """A label for each vertex, shared by the members that sides (2, n) join."""
     return connected_components(sides.T[members[sides].all(0)], len(members))

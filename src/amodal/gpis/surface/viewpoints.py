@@ -20,15 +20,15 @@ def likely_views(points: np.ndarray, normals: np.ndarray, cell: float) -> np.nda
     """
     low, size = points.min(0), np.ptp(points, axis=0)
     voxel = max(1.5 * cell, size.max() / VOXELS)
-    places = (points - low) / voxel
+    positions = (points - low) / voxel
     filled = np.zeros((size / voxel).astype(int) + 2, bool)
-    filled[tuple(places.astype(int).T)] = True
+    filled[tuple(positions.astype(int).T)] = True
 
     rng = np.random.default_rng(0)
     within = rng.random((CANDIDATES // 2, 3)) * filled.shape
-    around = rng.normal(size=(CANDIDATES // 2, 3)) * max(filled.shape) + places.mean(0)
+    around = rng.normal(size=(CANDIDATES // 2, 3)) * max(filled.shape) + positions.mean(0)
     eyes, probes = np.r_[within, around], rng.permutation(len(points))[:PROBES]
-    views = np.stack([_clear_views(filled, places[probes], eye) for eye in eyes])
+    views = np.stack([_clear_views(filled, positions[probes], eye) for eye in eyes])
     cosines = np.einsum("enk,nk->en", views, normals[probes])
     worth = np.where(cosines > 0, 1, BACK) * np.tanh(4 * np.abs(cosines))
     worth[cosines.sum(1) < 0] = 0  # the eye is inside or behind
@@ -39,17 +39,17 @@ def likely_views(points: np.ndarray, normals: np.ndarray, cell: float) -> np.nda
         if worth[best].mean() < WORTHWHILE:
             break
         unseen = ~directions.any(1)
-        directions[unseen] = _clear_views(filled, places[unseen], eyes[best])
+        directions[unseen] = _clear_views(filled, positions[unseen], eyes[best])
         worth[:, worth[best] > 0] = 0
     return directions
 
 
 @compiled
-def _clear_views(filled: np.ndarray, places: np.ndarray, eye: np.ndarray) -> np.ndarray:
-    """Unit vectors from `places` to `eye`, and zero where a filled voxel is in the way."""
-    views = np.zeros_like(places)
-    for row in range(len(places)):
-        ray, length = ray_between(vector(places, row), (eye[0], eye[1], eye[2]))
+def _clear_views(filled: np.ndarray, positions: np.ndarray, eye: np.ndarray) -> np.ndarray:
+    """Unit vectors from `positions` to `eye`, and zero where a filled voxel is in the way."""
+    views = np.zeros_like(positions)
+    for row in range(len(positions)):
+        ray, length = ray_between(vector(positions, row), (eye[0], eye[1], eye[2]))
         for step in march(filled.shape, ray, CLEARANCE, length, STEP):
             if filled[voxel_at(ray, CLEARANCE + step * STEP)]:
                 break

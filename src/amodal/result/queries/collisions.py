@@ -1,4 +1,4 @@
-"""The chance that spheres touch something. Everything is levelled, and in metres.
+"""The probability that spheres touch something. Everything is levelled, and in metres.
 
 Nothing here is fitted. Two kinds of evidence are joined as if each could find what the other
 missed: the completions give whole shapes but drop faint parts, and the volume and the measured
@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from amodal.errors import InputError
-from amodal.result.queries.occupancy import Space
+from amodal.result.queries.occupancy import Occupancy
 from amodal.result.record import Record
 
 MOST_PATH_SPHERES = 2_000_000
@@ -22,28 +22,28 @@ PROBES = _CUBE / np.linalg.norm(_CUBE, axis=1, keepdims=True).clip(1)  # the cen
 
 
 @dataclass(frozen=True)
-class Evidence:
+class CollisionEvidence:
     """Each has the spheres along its last axis."""
 
     touches: np.ndarray  # (completions, n): how surely it touches each one
-    faint: np.ndarray  # the highest chance of surface within it
-    centre: np.ndarray  # the chance that its centre is within a solid or on a surface
+    faint: np.ndarray  # the highest probability of surface within it
+    centre: np.ndarray  # the probability that its centre is within a solid or on a surface
     unjudged: np.ndarray  # some of it lies in space that nothing can be said of
 
     @classmethod
     def of(
         cls,
         record: Record,
-        space: Space,
+        space: Occupancy,
         centres: np.ndarray,
         radii: np.ndarray,
         distances: np.ndarray,
-    ) -> "Evidence":
+    ) -> "CollisionEvidence":
         volume = record.estimate.volume
-        # The volume's chances are for surface within the tolerance, which is part of the radius.
+        # The volume's probabilities already reach as far as the tolerance.
         reaches = np.maximum(radii - record.run.tolerance, 0) / volume.spacing
         highest = _highest(space.surface, (centres - volume.origin) / volume.spacing, reaches)
-        measured = space.measured.chance_within(centres, radii)
+        measured = space.measured.probability_within(centres, radii)
         unjudged = np.zeros(len(centres), bool)
         for probe in PROBES:
             unjudged |= space.unjudged(centres + radii[:, None] * probe)
@@ -54,18 +54,18 @@ class Evidence:
             unjudged,
         )
 
-    def swept(self) -> "Evidence":
-        """The spheres as one body. Neighbours meet the same obstacle, so chances do not add up."""
+    def swept(self) -> "CollisionEvidence":
+        """The spheres as one body. Neighbours meet the same obstacle, so the highest counts."""
         parts = (self.touches, self.faint, self.centre, self.unjudged)
-        return Evidence(*(part.max(axis=-1) for part in parts))
+        return CollisionEvidence(*(part.max(axis=-1) for part in parts))
 
-    def chance(self, unknown: float) -> np.ndarray:
+    def probability(self, unknown: float) -> np.ndarray:
         clear = (1 - self.touches.mean(axis=0)) * (1 - self.faint)
         return np.clip(1 - np.minimum(clear, 1 - self.centre) * (1 - unknown * self.unjudged), 0, 1)
 
 
 def along(waypoints: np.ndarray, step: float) -> np.ndarray:
-    """The waypoints, and places between them at most a step apart."""
+    """The waypoints, and points between them at most a step apart."""
     step = min(step, LONGEST_STEP)
     parts = np.ceil(np.linalg.norm(np.diff(waypoints, axis=0), axis=1) / step).clip(1)
     if parts.sum() > MOST_PATH_SPHERES:

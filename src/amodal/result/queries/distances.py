@@ -1,4 +1,4 @@
-"""How far places are from each completion."""
+"""How far queries are from each completion."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""What the sensors themselves say about space: their points, their rays and their own places."""
+"""What the sensors themselves say about space: their points, their rays and their own positions."""
 
 from functools import cached_property
 
@@ -34,20 +34,20 @@ class Measurements:
         voxel = max(voxel, ((box[1] - box[0] + voxel).prod() / MOST_VOXELS) ** (1 / 3))
         self.free_space = FreeSpace.of(self.points, sensors, box, voxel)
 
-    def distance(self, places: np.ndarray, limit: float = np.inf) -> np.ndarray:
+    def distance(self, queries: np.ndarray, limit: float = np.inf) -> np.ndarray:
         """To the nearest obstacle, or infinite beyond the limit."""
-        return self._tree.query(places, distance_upper_bound=limit)[0]
+        return self._tree.query(queries, distance_upper_bound=limit)[0]
 
-    def chance_within(self, places: np.ndarray, radii: np.ndarray | float) -> np.ndarray:
+    def probability_within(self, queries: np.ndarray, radii: np.ndarray | float) -> np.ndarray:
         """That a real point lies in each ball. It is over a half if one lay there when read."""
-        gaps = self.distance(places, np.max(radii, initial=0) + 2 * self._slack)
+        gaps = self.distance(queries, np.max(radii, initial=0) + 2 * self._slack)
         return np.interp((gaps - radii) / self._slack, [0, 1, 1.2], [SURE, 0.55, 0])
 
-    def at_a_sensor(self, places: np.ndarray) -> np.ndarray:
+    def at_a_sensor(self, queries: np.ndarray) -> np.ndarray:
         """Within the tolerance of where a sensor stood, and no nearer to any obstacle."""
-        gaps = self._sensor_tree.query(places, distance_upper_bound=self._tolerance)[0]
+        gaps = self._sensor_tree.query(queries, distance_upper_bound=self._tolerance)[0]
         found = np.isfinite(gaps)
-        found[found] = gaps[found] <= self.distance(places[found]) / 2 + 1e-9
+        found[found] = gaps[found] <= self.distance(queries[found]) / 2 + 1e-9
         return found
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Which places are near the surface of any completion, however unlikely the volume finds it."""
+"""Which queries are near the surface of any completion, however unlikely the volume finds it."""
 
 from collections.abc import Sequence
 
@@ -20,15 +20,15 @@ class Sheets:
             *in_parallel(self._dotted, meshes), strict=True
         )
 
-    def near(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Whether any has surface by each place, and their mean confidence that it is there."""
-        near, total = np.zeros(len(places), bool), np.zeros(len(places))
+    def near(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Whether any has surface by each position, and their mean confidence that it is there."""
+        near, total = np.zeros(len(queries), bool), np.zeros(len(queries))
         for points, confidence, grid in zip(
             self.points, self._confidences, self._grids, strict=True
         ):
-            rows = grid.nearest(places)
+            rows = grid.nearest(queries)
             (found,) = np.nonzero(rows >= 0)
-            gaps = np.linalg.norm(points[rows[found]] - places[found], axis=1)
+            gaps = np.linalg.norm(points[rows[found]] - queries[found], axis=1)
             near[found] = True
             total[found] += confidence[rows[found]] * (gaps <= self._tolerance)
         return near, total / len(self.points)

@@ -1,7 +1,7 @@
-"""The one account of space that every query answers from. Places are levelled, and in metres.
+"""The one account of space that every query answers from. Points are levelled, and in metres.
 
 Measured points come first, then the completions' surfaces, then rays, and last the method's
-chances, where `trust` allows.
+probabilities, where `trust` allows.
 """
 
 import numpy as np
@@ -15,14 +15,14 @@ from amodal.result.record import Record
 from amodal.scan.options import in_any_box, in_box, parse_boxes, parse_region
 
 LIKELY = 0.5
-SHUT_IN = 0.55  # the least chance that a place which surface shuts in is within a solid
+SHUT_IN = 0.55  # the least probability that a place which surface shuts in is within a solid
 # Unseen space is free only when surface and solid together are less likely than this: within the
 # scan's convex hull, and beyond it. A method that was told the rays has far less left to guess.
 UNLIKELY, UNLIKELY_WITH_RAYS = (0.04, 0.01), (0.15, 0.03)
 STATES = np.array(["surface", "free", "inside", "free", "unknown"])  # in the order they are tried
 
 
-class Space:
+class Occupancy:
     """`reach` is the size of the gaps between the scan's points, and so between its rays."""
 
     def __init__(self, record: Record, reach: float) -> None:
@@ -45,60 +45,60 @@ class Space:
         self._judged = volume.known & (self._hull | beyond)
         self._open = self._judged & opened
 
-    def probability(self, places: np.ndarray) -> np.ndarray:
-        return self._surface_at(places)[0]
+    def probability(self, queries: np.ndarray) -> np.ndarray:
+        return self._surface_at(queries)[0]
 
-    def inside(self, places: np.ndarray) -> np.ndarray:
-        return self._volume.at(self._inside, places) * ~self._seen_empty(places)
+    def inside(self, queries: np.ndarray) -> np.ndarray:
+        return self._volume.at(self._inside, queries) * ~self._seen_empty(queries)
 
-    def solid(self, places: np.ndarray) -> np.ndarray:
-        """The chance of being inside, allowing for space that the method wrongly left hollow."""
-        shut = self._volume.at(self._shut, places) & ~self._seen_empty(places)
-        return np.maximum(self.inside(places), SHUT_IN * shut)
+    def solid(self, queries: np.ndarray) -> np.ndarray:
+        """The probability of being inside, allowing for solids that the method left hollow."""
+        shut = self._volume.at(self._shut, queries) & ~self._seen_empty(queries)
+        return np.maximum(self.inside(queries), SHUT_IN * shut)
 
-    def state(self, places: np.ndarray) -> np.ndarray:
-        (surface, drawn), inside = self._surface_at(places), self.inside(places)
-        unlikely = np.where(self._volume.at(self._hull, places), *self._unlikely)
+    def state(self, queries: np.ndarray) -> np.ndarray:
+        (surface, drawn), inside = self._surface_at(queries), self.inside(queries)
+        unlikely = np.where(self._volume.at(self._hull, queries), *self._unlikely)
         verdicts = [
             surface >= LIKELY,
-            self._seen_empty(places) & ~drawn,
-            self._among(self._volume.known, places) & (inside >= LIKELY),
-            self._among(self._open, places) & (surface + inside < unlikely) & ~drawn,
-            np.ones(len(places), bool),
+            self._seen_empty(queries) & ~drawn,
+            self._among(self._volume.known, queries) & (inside >= LIKELY),
+            self._among(self._open, queries) & (surface + inside < unlikely) & ~drawn,
+            np.ones(len(queries), bool),
         ]
         return STATES[np.argmax(verdicts, axis=0)]
 
-    def unjudged(self, places: np.ndarray) -> np.ndarray:
-        """Which places no ray crossed, and the method's chances cannot be trusted for."""
-        unjudged = ~self._among(self._judged, places)
-        unjudged[unjudged] = ~self._seen_empty(places[unjudged])
+    def unjudged(self, queries: np.ndarray) -> np.ndarray:
+        """Which queries no ray crossed, and the method's probabilities cannot be trusted for."""
+        unjudged = ~self._among(self._judged, queries)
+        unjudged[unjudged] = ~self._seen_empty(queries[unjudged])
         return unjudged
 
-    def _surface_at(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The chance of surface, and whether any completion has some there."""
-        drawn, confidence = self._sheets.near(places)
+    def _surface_at(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The probability of surface, and whether any completion has some there."""
+        drawn, confidence = self._sheets.near(queries)
         tolerance = self._record.run.tolerance
-        chances = [
-            self._volume.at(self.surface, places) * ~self._kept_out(places),
+        probabilities = [
+            self._volume.at(self.surface, queries) * ~self._kept_out(queries),
             confidence,
-            self.measured.chance_within(places, tolerance - slack(tolerance)),
+            self.measured.probability_within(queries, tolerance - slack(tolerance)),
         ]
-        elsewhere = ~self.measured.at_a_sensor(places)
-        return np.max(chances, axis=0).astype(np.float32) * elsewhere, drawn & elsewhere
+        elsewhere = ~self.measured.at_a_sensor(queries)
+        return np.max(probabilities, axis=0).astype(np.float32) * elsewhere, drawn & elsewhere
 
-    def _seen_empty(self, places: np.ndarray) -> np.ndarray:
-        seen = self.measured.free_space.contains(places) | self.measured.at_a_sensor(places)
-        return seen | self._kept_out(places)
+    def _seen_empty(self, queries: np.ndarray) -> np.ndarray:
+        seen = self.measured.free_space.contains(queries) | self.measured.at_a_sensor(queries)
+        return seen | self._kept_out(queries)
 
-    def _kept_out(self, places: np.ndarray) -> np.ndarray:
+    def _kept_out(self, queries: np.ndarray) -> np.ndarray:
         boxes = parse_boxes(self._record.run.keep_out)
-        return in_any_box(self._record.scan.frame.to_scan(places), boxes)
+        return in_any_box(self._record.scan.frame.to_scan(queries), boxes)
 
-    def _among(self, nodes: np.ndarray, places: np.ndarray) -> np.ndarray:
-        found = self._volume.at(nodes, places)
+    def _among(self, nodes: np.ndarray, queries: np.ndarray) -> np.ndarray:
+        found = self._volume.at(nodes, queries)
         if (box := parse_region(self._record.run.region)) is not None:
             # The method never saw the points beyond it, and takes that space to be empty.
-            found &= in_box(self._record.scan.frame.to_scan(places), box)
+            found &= in_box(self._record.scan.frame.to_scan(queries), box)
         return found
 
     @staticmethod

@@ -1,4 +1,4 @@
-"""What a sensor takes in from one place, and which way to turn it."""
+"""What a sensor takes in from one position, and which way to turn it."""
 
 from dataclasses import dataclass
 from functools import cached_property

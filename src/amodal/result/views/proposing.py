@@ -6,12 +6,12 @@ from itertools import islice
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.result.queries.occupancy import Space
+from amodal.result.queries.occupancy import Occupancy
 from amodal.result.record import Record
 from amodal.result.support import Support
 from amodal.result.views.camera import Camera, axes
 from amodal.result.views.choosing import Chooser
-from amodal.result.views.viewpoints import standpoints
+from amodal.result.views.viewpoints import reachable_viewpoints
 from amodal.result.views.visibility import Hidden
 from amodal.scan import Frame
 
@@ -20,7 +20,7 @@ MOST_CANDIDATES = 20_000
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A place to scan from, in the scan's own frame and units."""
+    """A viewpoint to scan from, in the scan's own frame and units."""
 
     position: np.ndarray
     """(3,)."""
@@ -37,7 +37,7 @@ class View:
 def propose(
     record: Record,
     support: Support,
-    space: Space,
+    space: Occupancy,
     count: int,
     camera: Camera,
     candidates: np.ndarray | None,
@@ -46,19 +46,21 @@ def propose(
     best, *samples = record.completions
     hidden = Hidden.of(replace(record.estimate, best=best, samples=tuple(samples)), support, rng)
     if candidates is None:
-        rows, places = None, standpoints(record, space, camera)
-        choices = Chooser(hidden, camera, places).by_search(rng)
+        rows, positions = None, reachable_viewpoints(record, space, camera)
+        choices = Chooser(hidden, camera, positions).by_search(rng)
     else:
-        places, aims = _levelled(candidates, frame)
-        rows = np.flatnonzero(~np.isin(space.state(places), ["surface", "inside"]))
-        places = places[rows]
-        choices = Chooser(hidden, camera, places, None if aims is None else aims[rows]).among_all()
+        positions, aims = _levelled(candidates, frame)
+        rows = np.flatnonzero(~np.isin(space.state(positions), ["surface", "inside"]))
+        positions = positions[rows]
+        choices = Chooser(
+            hidden, camera, positions, None if aims is None else aims[rows]
+        ).among_all()
     views = []
-    for place, aim, patches in islice(choices, count):
+    for viewpoint, aim, patches in islice(choices, count):
         ahead, right, down = frame.directions_to_scan(axes(aim[None])[:, 0])
-        position, pose = frame.to_scan(places[place]), np.eye(4)
+        position, pose = frame.to_scan(positions[viewpoint]), np.eye(4)
         pose[:3] = np.column_stack([right, down, ahead, position])
-        row = None if rows is None else int(rows[place])
+        row = None if rows is None else int(rows[viewpoint])
         views.append(View(position, ahead, float(hidden.area * len(patches)), pose, row))
     return views
 
@@ -74,10 +76,10 @@ def _levelled(candidates: np.ndarray, frame: Frame) -> tuple[np.ndarray, np.ndar
         )
     if len(candidates) > MOST_CANDIDATES:
         raise InputError(f"candidates: {len(candidates):,} are too many; give {MOST_CANDIDATES:,}")
-    places = frame.to_level(candidates[:, :3])
+    positions = frame.to_level(candidates[:, :3])
     if candidates.shape[1] == 3:
-        return places, None
+        return positions, None
     lengths = np.linalg.norm(candidates[:, 3:], axis=1, keepdims=True)
     if not lengths.all():
         raise InputError(f"candidates: row {lengths.argmin()} has a direction of no length")
-    return places, frame.directions_to_level(candidates[:, 3:] / lengths)
+    return positions, frame.directions_to_level(candidates[:, 3:] / lengths)

@@ -1,32 +1,32 @@
-"""Places that a sensor can be brought to."""
+"""Positions that a sensor can be brought to."""
 
 import numpy as np
 from scipy import ndimage
 
 from amodal.geometry.points import over_a_sphere
-from amodal.result.queries.occupancy import Space
+from amodal.result.queries.occupancy import Occupancy
 from amodal.result.record import Record
 from amodal.result.views.camera import Camera
 
-STEP = 0.1  # metres between the places that are tried
+STEP = 0.1  # metres between the positions that are tried
 MOST_NODES = 3_000_000
 LARGEST_OBJECT = 2.5  # metres
 ORBIT_PLACES = 200
 ORBIT_RADIUS = 1.5  # diagonals from an object's centre
 
 
-def standpoints(record: Record, space: Space, camera: Camera) -> np.ndarray:
-    """(n, 3) places in free space or, about an object too small to have any, a ring of them."""
+def reachable_viewpoints(record: Record, space: Occupancy, camera: Camera) -> np.ndarray:
+    """(n, 3) positions in free space or, about an object too small to have any, a ring of them."""
     vertices, found = record.completions[0].vertices, record.scan.findings
     floor = float(np.quantile(vertices[:, 2], 0.01)) if found.floor is None else found.floor
-    places = _reachable(record, space, floor, camera)
-    if not len(places) and (max(found.extent) < LARGEST_OBJECT or found.floor is None):
+    positions = _reachable(record, space, floor, camera)
+    if not len(positions) and (max(found.extent) < LARGEST_OBJECT or found.floor is None):
         return _orbit(vertices, found.floor, camera)
-    return places
+    return positions
 
 
-def _reachable(record: Record, space: Space, floor: float, camera: Camera) -> np.ndarray:
-    """(n, 3) free places with clearance, joined by such places to where the sensor stood.
+def _reachable(record: Record, space: Occupancy, floor: float, camera: Camera) -> np.ndarray:
+    """(n, 3) free positions with clearance, joined by such positions to where the sensor stood.
 
     Where that is not known, or the sensor stood apart, the largest such space stands in.
     """
@@ -34,13 +34,13 @@ def _reachable(record: Record, space: Space, floor: float, camera: Camera) -> np
     low, high = volume.origin.copy(), volume.origin + volume.spacing * np.array(volume.known.shape)
     low[2], high[2] = floor + camera.heights[0], floor + camera.heights[1]
     step = max(STEP, ((high - low + STEP).prod() / MOST_NODES) ** (1 / 3))
-    rim = int(np.ceil(camera.clearance / step - 1e-6))
-    low[2] -= rim * step
-    high[2] += rim * step
+    border = int(np.ceil(camera.clearance / step - 1e-6))
+    low[2] -= border * step
+    high[2] += border * step
     shape = ((high - low) / step + 1e-6).astype(int) + 1
     free = space.state(low + step * np.indices(shape).reshape(3, -1).T).reshape(shape) == "free"
     room = ndimage.distance_transform_edt(np.pad(free, 1))[1:-1, 1:-1, 1:-1]
-    spaces, count = ndimage.label(room > rim + 0.25)
+    spaces, count = ndimage.label(room > border + 0.25)
     if not count:
         return np.empty((0, 3))
 
@@ -48,7 +48,7 @@ def _reachable(record: Record, space: Space, floor: float, camera: Camera) -> np
     if scan.sensors is not None:
         sensors = scan.sensors[:: 1 + len(scan.sensors) // 2000]
         nodes = np.rint((sensors[np.isfinite(sensors[:, 0])] - low) / step).astype(int)
-        nodes[:, 2] = nodes[:, 2].clip(rim, shape[2] - 1 - rim)
+        nodes[:, 2] = nodes[:, 2].clip(border, shape[2] - 1 - border)
         visited[spaces[tuple(nodes[((nodes >= 0) & (nodes < shape)).all(1)].T)]] = True
         visited[0] = False
     if not visited.any():
@@ -57,9 +57,9 @@ def _reachable(record: Record, space: Space, floor: float, camera: Camera) -> np
 
 
 def _orbit(vertices: np.ndarray, floor: float | None, camera: Camera) -> np.ndarray:
-    """Places all round a lone object, and above its floor if it has one."""
+    """Positions all round a lone object, and above its floor if it has one."""
     low, high = vertices.min(axis=0), vertices.max(axis=0)
     diagonal, (near, far) = np.linalg.norm(high - low), camera.range
     radius = max(min(ORBIT_RADIUS * diagonal, far), diagonal / 2 + max(near, camera.clearance))
-    places = (low + high) / 2 + radius * over_a_sphere(ORBIT_PLACES)
-    return places if floor is None else places[places[:, 2] > floor]
+    positions = (low + high) / 2 + radius * over_a_sphere(ORBIT_PLACES)
+    return positions if floor is None else positions[positions[:, 2] > floor]

@@ -1,4 +1,4 @@
-"""The surface that the completions guess at, and the places that it can be seen from."""
+"""The surface that the completions guess at, and the positions that it can be seen from."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ GRAZING = 0.15  # a sensor gets few returns below this cosine to the normal
 class Hidden:
     """Patches of unobserved surface, each from one completion, or world, and what hides them."""
 
-    places: np.ndarray  # (n, 3) float32
+    positions: np.ndarray  # (n, 3) float32
     normals: np.ndarray  # (n, 3) float32
     worlds: np.ndarray  # (n,) uint8, with the bit of the patch's world set
     area: float  # square metres that each stands for, as a mean over the worlds
@@ -48,23 +48,29 @@ class Hidden:
         count = int(np.clip(PATCHES_PER_M2 * total / len(meshes), FEWEST_PATCHES, MOST_PATCHES))
         area = total / (SURPLUS * count)
         drawn = [_scatter(mesh, a, area, rng) for mesh, a in zip(meshes, areas, strict=True)]
-        places, facing = (np.concatenate(part) for part in zip(*drawn, strict=True))
+        positions, facing = (np.concatenate(part) for part in zip(*drawn, strict=True))
         worlds = np.repeat(1 << np.arange(len(meshes)), [len(spots) for spots, _ in drawn])
-        unseen = np.flatnonzero(~support.sees(places))
+        unseen = np.flatnonzero(~support.sees(positions))
         kept = np.sort(rng.permutation(unseen)[:count])
         area *= len(unseen) / max(len(kept), 1) / len(meshes)
         return cls(
-            places[kept], facing[kept], worlds[kept].astype(np.uint8), area, blocked, corner, voxel
+            positions[kept],
+            facing[kept],
+            worlds[kept].astype(np.uint8),
+            area,
+            blocked,
+            corner,
+            voxel,
         )
 
     def seen_from(self, eyes: np.ndarray, near: float, far: float) -> np.ndarray:
         """(eyes, patches) bool, for a sensor that sees all round between these distances."""
-        places, eyes = (
-            ((p - self.corner) / self.voxel).astype(np.float32) for p in (self.places, eyes)
+        positions, eyes = (
+            ((p - self.corner) / self.voxel).astype(np.float32) for p in (self.positions, eyes)
         )
         return _visible(
             eyes,
-            places,
+            positions,
             self.normals,
             self.worlds,
             self.blocked,
@@ -109,7 +115,7 @@ def _fill(blocked: np.ndarray, corners: np.ndarray, faces: np.ndarray, bit: int)
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _visible(
     eyes: np.ndarray,
-    places: np.ndarray,
+    positions: np.ndarray,
     normals: np.ndarray,
     worlds: np.ndarray,
     blocked: np.ndarray,
@@ -117,9 +123,9 @@ def _visible(
     far: float,
 ) -> np.ndarray:
     """Rays run from the patch to the eye, since what hides a patch is mostly next to it."""
-    seen = np.zeros((len(eyes), len(places)), np.bool_)
-    for patch in range(len(places)):
-        point, normal = vector(places, patch), vector(normals, patch)
+    seen = np.zeros((len(eyes), len(positions)), np.bool_)
+    for patch in range(len(positions)):
+        point, normal = vector(positions, patch), vector(normals, patch)
         for eye in range(len(eyes)):
             offset = minus(vector(eyes, eye), point)
             distance, height = np.sqrt(inner(offset, offset)), inner(offset, normal)

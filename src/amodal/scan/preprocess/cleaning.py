@@ -9,7 +9,7 @@ from amodal.geometry.voxel_grid import group_equal
 from amodal.scan import limits
 from amodal.scan.alignment.surfels import Surfels, find_surfels
 from amodal.scan.options import in_box
-from amodal.scan.preprocess.outliers import find_strays
+from amodal.scan.preprocess.outliers import find_outliers
 from amodal.scan.preprocess.passes import centroid, transform
 from amodal.scan.sampling import sample_faces
 from amodal.scan.scan import Scan
@@ -45,7 +45,7 @@ def clean(
             f"it has {len(rows)} distinct points{where}; {limits.MIN_POINTS} are needed"
         )
     points = cloud.points if len(rows) == len(cloud.points) else cloud.points.take(rows, 0)
-    outliers = find_strays(points)
+    outliers = find_outliers(points)
     if outliers.any():
         rows, points = rows[~outliers], points.compress(~outliers, 0)
     origin = centroid(points)

@@ -13,24 +13,24 @@ from amodal.scan.preprocess.passes import centroid, distances
 GAP = 6.0  # a few points this many times farther out than all the others are another place
 FEW = 0.02  # of all points
 ABSURD = 1e4  # times farther out than the others: no neighbours save a point there
-FAR = 2.5  # root-mean-square radii: nearer points are never strays
+FAR = 2.5  # root-mean-square radii: nearer points are never outliers
 REACH = 0.15  # of a point's distance: a scanner's points spread in step with range
 COMPANY = 5  # neighbours within reach that make a surface
 PATCH, FLAT = 10, 0.12  # so do this many at any distance, if they are this thin for their width
 ISLAND = 16  # far points: a smaller group on its own is noise that happens to lie together
 
 
-def find_strays(points: np.ndarray) -> np.ndarray:
-    """Which of some distinct points are strays. Turning, moving or scaling them changes nothing."""
+def find_outliers(points: np.ndarray) -> np.ndarray:
+    """Which of some distinct points are outliers. Their pose and scale change nothing."""
     radii = distances(points, centroid(points))
     if radii.max() <= FAR * _rms(radii) < np.inf:
         return np.zeros(len(points), bool)
-    strays = _elsewhere(points)
-    near = points.compress(~strays, 0)
-    # Strays shift the centre and the radius that they are judged by, so judge again without them.
+    outliers = _elsewhere(points)
+    near = points.compress(~outliers, 0)
+    # Outliers shift the centre and the radius that they are judged by, so judge again without them.
     lonely = _lonely(near, near)
-    strays[~strays] = _lonely(near, near.compress(~lonely, 0)) if lonely.any() else lonely
-    return strays
+    outliers[~outliers] = _lonely(near, near.compress(~lonely, 0)) if lonely.any() else lonely
+    return outliers
 
 
 def _rms(values: np.ndarray) -> float:
