@@ -14,7 +14,7 @@ from amodal.cgca.model import Model
 from amodal.cgca.model_file import shipped_model
 from amodal.cgca.postprocess.carving import carved
 from amodal.cgca.postprocess.detail import with_detail
-from amodal.cgca.resolution import choose_voxel
+from amodal.cgca.resolution import LARGEST_THING, choose_voxel, is_tabletop
 from amodal.cgca.tiling.level import complete_level
 from amodal.cgca.tiling.runner import Runner
 from amodal.cgca.tiling.sampling import Request
@@ -51,8 +51,8 @@ def estimate(
     suited = choose_voxel(found) if runner.model.layout and own == limits.ROOM_VOXEL else own
     finest = suited if voxel == "auto" else voxel
     limits.check_size(found.extent, finest)
-    has_floor = found.floor is not None
-    up_is_known = has_floor or found.up_from != "convention"
+    has_floor = found.floor is not None or is_tabletop(found)
+    up_is_known = has_floor or found.up_from != "convention" or max(found.extent) > LARGEST_THING
     seen = Observation(scan.points, scan.sensors, finest, has_floor, up_is_known, kept_out)
     streams = (None, *((seed, index) for index in range(samples if variety else 0)))
     request = Request(streams, variety, tolerance, keep_steps)

@@ -8,20 +8,28 @@ from amodal.scan import Findings
 # Metres. A few fixed sizes, so that two savings of one scan get the same.
 VOXELS = np.array([0.002, 0.003, 0.005, 0.007, 0.01, 0.015, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2])
 _FURNITURE = (0.65, 2.6)  # metres: the lengths of lone scans that may be of furniture
-_LARGEST_THING = 6.0
+LARGEST_THING = 6.0
 # Voxels along a small thing, along a large one, up what stands on a table, and across that table.
 _SMALL, _LARGE, _TALL, _WIDE = 26, 36, 20, 100
-_OUTDOORS = 15.0  # metres
+_TABLE, _OUTDOORS = 1.2, 15.0  # metres
+
+
+def is_tabletop(found: Findings) -> bool:
+    """Low things on a plane, which may be too cluttered to have been found as a floor."""
+    width, depth, height = found.extent
+    if found.floor is not None:
+        return height < _FURNITURE[0]
+    return 2.5 * height < min(width, depth) < _TABLE and found.spacing < min(width, depth) / _WIDE
 
 
 def choose_voxel(found: Findings) -> float:
     """The voxel at which a scan is most like those that the model learned from."""
     longest, height, wanted = max(found.extent), found.extent[2], ROOM_VOXEL
-    if found.floor is not None and height < _FURNITURE[0]:
+    if is_tabletop(found):
         wanted = min(max(height / _TALL, longest / _WIDE, 2 * found.spacing), ROOM_VOXEL)
     elif longest < _FURNITURE[0]:  # a sparse one is more likely a part of something larger
         wanted = min(max(longest / _SMALL, 3 * found.spacing), ROOM_VOXEL)
-    elif found.floor is None and _FURNITURE[1] < longest < _LARGEST_THING:
+    elif found.floor is None and _FURNITURE[1] < longest < LARGEST_THING:
         wanted = longest / _LARGE
     elif longest > _OUTDOORS:
         wanted = max(found.spacing / 2, ROOM_VOXEL)

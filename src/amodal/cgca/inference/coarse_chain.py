@@ -7,13 +7,16 @@ state `layout.py` describes. Early steps settle large parts, and later ones sing
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor
+from torch.nn import functional
 
 from amodal.cgca.inference.noise import Noise, Stream
 from amodal.cgca.inference.symmetries import Symmetry
 from amodal.cgca.model import Model
 from amodal.cgca.networks import octants
 from amodal.cgca.networks.layout import Context, log_odds_of
+from amodal.cgca.networks.planner import WITHIN_A_VOXEL
 from amodal.sparse import pack
 
 TUNE: dict = {
@@ -23,7 +26,7 @@ TUNE: dict = {
     "best": "marginal",
     "best_heat": 0.0,
     "best_last": 12.0,
-    "bias": 0.0,
+    "bias": 0.0, "bold": 0.0, "win": 11,
 }
 
 
@@ -39,6 +42,7 @@ class CoarseChain:
         symmetries: tuple[Symmetry, ...],
     ) -> None:
         assert model.planner
+        self._scanned = octants.occupancy(points / 2, tuple(side // 2 for side in empty.shape), 0.0)
         self._network, self._views, plans = model.layout, [], []
         for symmetry in symmetries:
             turned = symmetry.apply(empty)[None]
@@ -55,21 +59,29 @@ class CoarseChain:
         self.marginals = _mean(plans)
         """(x, y, z, CHANNELS) logits of each voxel by itself."""
 
+    def _best_plan(self) -> Tensor:
+        near = self.marginals[::2, ::2, ::2, WITHIN_A_VOXEL].float().sigmoid().cpu().numpy()
+        near *= ~ndimage.maximum_filter(self._scanned, 3)
+        mass, sure = (ndimage.uniform_filter(near**power, TUNE["win"]) for power in (1, 2))
+        doubt = torch.from_numpy(1 - (sure + 1e-4) / (mass + 1e-4)).to(self.marginals.device)
+        doubt = functional.interpolate(doubt[None, None], scale_factor=2)[0, 0, ..., None]
+        return self.marginals + TUNE["bold"] * doubt
+
     def sample(
         self, stream: Stream, variety: float, steps: int, judged: Tensor, corner: np.ndarray
     ) -> Tensor:
         """The plan of one layout. `judged` masks the cells, and `corner` is the tile's voxel."""
         network, views = self._network, self._views
         assert network
-        if stream is None and TUNE["best"] == "marginal":
-            return self.marginals
+        if stream is None:
+            return self._best_plan()
         posterior = _mean([symmetry.undo(first.logits[0]) for symmetry, _, first in views])[None]
         noise = _noise(stream, variety, steps, judged, corner)
         last = TUNE["best_last"] if stream is None else TUNE["last"]
         ratios = posterior.new_tensor(np.geomspace(TUNE["first"], last, steps))
         log_odds, gains = torch.zeros_like(posterior), ratios.diff(prepend=ratios.new_zeros(1))
         for step in range(steps):
-            mean = (posterior + (TUNE["bias"] if stream is None else 0)).sigmoid()
+            mean = (posterior + TUNE["bias"]).sigmoid()
             log_odds += judged * log_odds_of(mean, gains[step, None], noise[step])
             if step < steps - 1:  # the symmetries take turns, which averages them at no cost
                 symmetry, context, _ = views[step % len(views)]
