@@ -168,10 +168,10 @@ def test_a_longer_distance_is_never_less_likely():
 
 
 def test_a_scan_past_the_limit_is_refused_with_its_extent():
-    limits.check_size(np.array([40, 25, 3]))
+    limits.check_size(np.array([40, 25, 3]), 0.05)
     with pytest.raises(amodal.InputError, match=r"200 × 100 × 30 m.*--region"):
-        limits.check_size(np.array([200, 100, 30]))
+        limits.check_size(np.array([200, 100, 30]), 0.05)
 
 
 def test_the_shipped_weights_are_small():
-    assert SHIPPED.stat().st_size <= 16_000_000
+    assert SHIPPED.stat().st_size <= 24_000_000

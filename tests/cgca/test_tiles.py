@@ -38,9 +38,9 @@ def run_out_above(monkeypatch, longest):
 
         return attempt
 
-    plan = limited("plan", planning._mean_plan, lambda _, __, empty, ___: max(empty.shape))
+    plan = limited("plan", planning.CoarseChain, lambda _, __, empty, *___: max(empty.shape))
     grow = limited("sample", sampling._grow, lambda forecast, *_: max(forecast.plan.shape))
-    monkeypatch.setattr(planning, "_mean_plan", plan)
+    monkeypatch.setattr(planning, "CoarseChain", plan)
     monkeypatch.setattr(sampling, "_grow", grow)
     return tried
 

@@ -53,7 +53,12 @@ def batch(count):
     labels[tuple(truth[0].T)] |= OCCUPIED
     queries = np.c_[truth[0] + [0, 0.5, 0.5, 0.5], np.full((len(truth[0]), 3), -0.1)]
     scan = voxels([POST] * count)[1:]
-    return Batch(*map(torch.from_numpy, [labels, *scan, *truth, queries.astype(np.float32)]))
+    return Batch(
+        *map(
+            torch.from_numpy,
+            [labels, np.zeros((count, 3), np.float32), *scan, *truth, queries.astype(np.float32)],
+        )
+    )
 
 
 @pytest.mark.parametrize("config", [PLANNED, AS_PUBLISHED], ids=["planned", "as published"])
@@ -70,7 +75,7 @@ def test_a_tiny_model_learns_both_answers_and_samples_one_at_a_time(config):
     model, count = trainer.model, 40
     with torch.no_grad():
         scan, empty = batch(count).scan(), torch.zeros(count, *SHAPE, dtype=torch.bool)
-        plan = model.planner(scan, empty) if model.planner else None
+        plan = model.planner(scan, empty)[0] if model.planner else None
         *_, (_, state) = chain.run(model, model.condition(scan, empty, plan), Noise((0,)), 1)
     drawn = [
         set(map(tuple, state.grid.cells[state.grid.scene == n].tolist())) for n in range(count)

@@ -1,4 +1,4 @@
-"""The living and dining room that `amodal demo` completes."""
+"""What `amodal demo` completes: a living and dining room, and half of a chair."""
 
 import math
 
@@ -14,7 +14,7 @@ from amodal.scenes.rooms.built_ins import recess
 from amodal.scenes.rooms.floor_plans import box_room
 from amodal.scenes.rooms.furnishing import clutter, put, seat
 from amodal.scenes.rooms.room import Footprint
-from amodal.scenes.scanning.scanners import merge, range_find, sweep_rays
+from amodal.scenes.scanning.scanners import merge, range_find, scatter, sweep_rays
 from amodal.scenes.scene import Scene, assemble
 from amodal.scenes.space import Space
 
@@ -29,6 +29,7 @@ LOUNGE = (
 )
 DINING_TABLE = Footprint(4.2, 1.8, 1.5, 0.85, EAST, 0.76)
 CHAIR_SIZE = (0.45, 0.5, 0.9)
+_CHAIR_SEED = 0
 EYES = ((2.9, 0.8, 1.6), (3.15, 3.1, 1.5))
 
 
@@ -52,6 +53,13 @@ def demo_scene(seed: int = 0) -> Scene:
     rays = sweep_rays(70_000, (-math.pi / 2, math.pi / 2), None, rng)
     scan = merge([range_find(triangles, np.array(eye), rays, 0.004, rng) for eye in EYES])
     return assemble("sweeps", room.furniture, [shell], scan, Space(air_of(room, ceiling=False)))
+
+
+def half_a_chair() -> np.ndarray:
+    """The points of a generated chair's left half, which leave the rest open to doubt."""
+    rng = np.random.default_rng(_CHAIR_SEED)
+    points = scatter(_of_size("chair", CHAIR_SIZE, rng).piece, 2000, 0.003, rng).points
+    return points[points[:, 0] + 0.4 * points[:, 2] < 0.16]
 
 
 def _of_size(category: str, size: tuple[float, ...], rng: np.random.Generator) -> Model:

@@ -1,9 +1,12 @@
-"""The dense half of sampling: one tile's marginal plan, and a layout for each completion.
+"""The dense half of sampling: one tile's marginal plan, and a layout for each sample.
 
 Each step of the chain raises the state's signal-to-noise ratio by Δs, and adds to the state a noisy
 view of the network's posterior mean. That is Euler's method for stochastic localisation, whose
-state `layout.py` describes. Early steps settle large parts, and later ones single cells.
+state `networks/layout.py` describes. Early steps settle large parts, and later ones single cells.
 """
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,23 +14,41 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
-from amodal.cgca.inference.noise import Noise, Stream
+from amodal.cgca.inference.noise import Noise
 from amodal.cgca.inference.symmetries import Symmetry
 from amodal.cgca.model import Model
 from amodal.cgca.networks import octants
-from amodal.cgca.networks.layout import Context, log_odds_of
+from amodal.cgca.networks.layout import Context, Step, log_odds_of
 from amodal.cgca.networks.planner import WITHIN_A_VOXEL
 from amodal.sparse import pack
 
-TUNE: dict = {
-    "first": 0.01,
-    "last": 12.0,
-    "heat": 1.0,
-    "best": "marginal",
-    "best_heat": 0.0,
-    "best_last": 12.0,
-    "bias": 0.0, "bold": 0.0, "win": 11,
-}
+_FIRST_SNR, _LAST_SNR = 0.01, 12.0
+_HEAT, _BIAS = 1.0, 0.0
+_REFINED = 2  # symmetries whose last step is averaged
+_BOLDNESS, _WINDOW = 1.8, 11  # logits, and cells
+
+
+def localise(
+    prior: Tensor, posterior: Callable[[int, Tensor, Tensor], Tensor], snr: Tensor, noise: Tensor
+) -> Tensor:
+    """The state's log-odds after a step for each of the rising ratios `snr`.
+
+    `prior` holds the cells' marginal logits, and `noise` a volume like it for each step.
+    `posterior(step, log_odds, snr)` gives the cells' logits in a state.
+    """
+    logits, log_odds = prior, torch.zeros_like(prior)
+    for step, gain in enumerate(snr.diff(prepend=snr.new_zeros(1))):
+        log_odds = log_odds + log_odds_of((logits + _BIAS).sigmoid(), gain[None], noise[step])
+        if step < len(snr) - 1:
+            logits = posterior(step, log_odds, snr[step, None])
+    return log_odds
+
+
+class _View(NamedTuple):
+    """The scan as the layout network reads it under one symmetry."""
+
+    symmetry: Symmetry
+    context: Context
 
 
 class CoarseChain:
@@ -42,8 +63,9 @@ class CoarseChain:
         symmetries: tuple[Symmetry, ...],
     ) -> None:
         assert model.planner
-        self._scanned = octants.occupancy(points / 2, tuple(side // 2 for side in empty.shape), 0.0)
-        self._network, self._views, plans = model.layout, [], []
+        self._network, self._points = model.layout, points
+        self._views: list[_View] = []
+        plans = []
         for symmetry in symmetries:
             turned = symmetry.apply(empty)[None]
             moved = symmetry.move(points, tuple(empty.shape))
@@ -54,59 +76,54 @@ class CoarseChain:
                 context = network.context(plan, features, scan, turned, told)
                 first = network.first_step(context)
                 plan = network.refine(context, first)
-                self._views.append((symmetry, context.with_marginals(first.logits, plan), first))
+                self._views.append(_View(symmetry, context.with_marginals(first.logits, plan)))
             plans.append(symmetry.undo(plan[0]))
         self.marginals = _mean(plans)
         """(x, y, z, CHANNELS) logits of each voxel by itself."""
 
-    def _best_plan(self) -> Tensor:
+    def emboldened(self) -> Tensor:
+        """The marginals, raised where probability is spread thin over unseen space.
+
+        A part that is surely there, but could be in several places, is likely in none of them. The
+        threshold that gives the best F-score is half of that score (Lipton et al. 2014), so it
+        should fall as doubt grows.
+        """
         near = self.marginals[::2, ::2, ::2, WITHIN_A_VOXEL].float().sigmoid().cpu().numpy()
-        near *= ~ndimage.maximum_filter(self._scanned, 3)
-        mass, sure = (ndimage.uniform_filter(near**power, TUNE["win"]) for power in (1, 2))
-        doubt = torch.from_numpy(1 - (sure + 1e-4) / (mass + 1e-4)).to(self.marginals.device)
+        scanned = octants.occupancy(self._points / 2, near.shape, 0.25)
+        near *= ~ndimage.maximum_filter(scanned, 3)
+        mass, sure = (ndimage.uniform_filter(near**power, _WINDOW) + 1e-4 for power in (1, 2))
+        doubt = torch.from_numpy((1 - sure / mass) * ~scanned).to(self.marginals.device)
         doubt = functional.interpolate(doubt[None, None], scale_factor=2)[0, 0, ..., None]
-        return self.marginals + TUNE["bold"] * doubt
+        return self.marginals + _BOLDNESS * doubt
 
     def sample(
-        self, stream: Stream, variety: float, steps: int, judged: Tensor, corner: np.ndarray
+        self, noise: Noise, variety: float, steps: int, judged: Tensor, corner: np.ndarray
     ) -> Tensor:
         """The plan of one layout. `judged` masks the cells, and `corner` is the tile's voxel."""
         network, views = self._network, self._views
         assert network
-        if stream is None:
-            return self._best_plan()
-        posterior = _mean([symmetry.undo(first.logits[0]) for symmetry, _, first in views])[None]
-        noise = _noise(stream, variety, steps, judged, corner)
-        last = TUNE["best_last"] if stream is None else TUNE["last"]
-        ratios = posterior.new_tensor(np.geomspace(TUNE["first"], last, steps))
-        log_odds, gains = torch.zeros_like(posterior), ratios.diff(prepend=ratios.new_zeros(1))
-        for step in range(steps):
-            mean = (posterior + TUNE["bias"]).sigmoid()
-            log_odds += judged * log_odds_of(mean, gains[step, None], noise[step])
-            if step < steps - 1:  # the symmetries take turns, which averages them at no cost
-                symmetry, context, _ = views[step % len(views)]
-                found = network.step(context, symmetry.apply(log_odds[0])[None], ratios[step, None])
-                posterior = symmetry.undo(found.logits[0])[None]
 
-        def refined(symmetry: Symmetry, context: Context) -> Tensor:
-            last = network.step(context, symmetry.apply(log_odds[0])[None], ratios[-1:])
-            return symmetry.undo(network.refine(context, last)[0])
+        def step_of(view: _View, log_odds: Tensor, snr: Tensor) -> Step:
+            return network.step(view.context, view.symmetry.apply(judged * log_odds[0])[None], snr)
 
-        return _mean([refined(symmetry, context) for symmetry, context, _ in views[:2]])
+        def posterior(step: int, log_odds: Tensor, snr: Tensor) -> Tensor:
+            view = views[step % len(views)]  # taking turns averages the symmetries at no cost
+            return view.symmetry.undo(step_of(view, log_odds, snr).logits[0])[None]
 
-
-def _noise(
-    stream: Stream, variety: float, steps: int, judged: Tensor, corner: np.ndarray
-) -> Tensor:
-    """(steps, x, y, z), keyed by each cell's place in the whole scan."""
-    cells = judged.nonzero()
-    keys = pack(2 * cells + torch.from_numpy(corner).to(cells))
-    noise = torch.zeros(*judged.shape, steps, device=judged.device)
-    if stream is None:
-        noise[judged] = TUNE["best_heat"] * Noise(()).normal(keys, steps)
-    else:
-        noise[judged] = TUNE["heat"] * variety * Noise(stream).normal(keys, steps)
-    return noise.movedim(-1, 0)
+        prior = _mean([symmetry.undo(context.cells[0]) for symmetry, context in views])[None]
+        snr = prior.new_tensor(np.geomspace(_FIRST_SNR, _LAST_SNR, steps))
+        draws = prior.new_zeros(*judged.shape, steps)
+        cells = judged.nonzero()  # keyed by their place in the whole scan, so that tiles agree
+        draws[judged] = noise.normal(pack(2 * cells + torch.from_numpy(corner).to(cells)), steps)
+        log_odds = localise(prior, posterior, snr, _HEAT * variety * draws.movedim(-1, 0))
+        return _mean(
+            [
+                view.symmetry.undo(
+                    network.refine(view.context, step_of(view, log_odds, snr[-1:]))[0]
+                )
+                for view in views[:_REFINED]
+            ]
+        )
 
 
 def _mean(volumes: list[Tensor]) -> Tensor:

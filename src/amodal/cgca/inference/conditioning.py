@@ -89,5 +89,7 @@ def look(
     )
     if not model.planner:
         return Outlook(lattice, evidence, None, {}, parts)
-    plans = plan_scan(runner, evidence, streams, variety, progress, workers)
+    # In a room, the best guess follows the marginals: there, boldness adds more false than true.
+    revised = tuple(stream for stream in streams if alone or stream is not None)
+    plans = plan_scan(runner, evidence, revised, variety, progress, workers)
     return Outlook(lattice, evidence, *plans, parts)

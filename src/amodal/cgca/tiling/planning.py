@@ -11,7 +11,7 @@ from torch import Tensor
 from amodal._util.workers import Progress, Workers, silent
 from amodal.cgca.device import fast_precision
 from amodal.cgca.inference.coarse_chain import CoarseChain
-from amodal.cgca.inference.noise import Stream
+from amodal.cgca.inference.noise import Noise, Stream
 from amodal.cgca.inference.symmetries import SYMMETRIES
 from amodal.cgca.model import Model
 from amodal.cgca.networks.planner import CHANNELS, OCCUPIED, WITHIN_A_VOXEL
@@ -119,8 +119,12 @@ def _plan(model: Model, tile: Tile, task: _Task) -> tuple[np.ndarray, list[Revis
         marginals = chain.marginals[tile.inner]
         occupied, near = marginals[..., OCCUPIED] > least, marginals[..., WITHIN_A_VOXEL].sigmoid()
         for stream in task.streams:
-            judged = in_reach[::2, ::2, ::2]
-            plan = chain.sample(stream, task.variety, steps, judged, tile.corner)[tile.inner]
+            if stream is None:
+                plan = chain.emboldened()[tile.inner]
+            else:
+                judged = in_reach[::2, ::2, ::2]
+                plan = chain.sample(Noise(stream), task.variety, steps, judged, tile.corner)
+                plan = plan[tile.inner]
             changed = (plan[..., WITHIN_A_VOXEL].sigmoid() - near).abs() > _CHANGE
             changed |= (plan[..., OCCUPIED] > least) != occupied
             voxels = (changed & ~beyond).nonzero()
