@@ -1,4 +1,4 @@
-"""A guard on the shipped weights and all that runs them: seeded scenes must score as they do now."""
+"""A guard on the shipped weights and all that runs them: seeded scenes keep their scores."""
 
 import numpy as np
 import pytest

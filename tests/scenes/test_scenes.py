@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+import trimesh
 from scipy.spatial import KDTree
 from trimesh.triangles import closest_point
 
-from amodal.scenes import KINDS, Library, SceneSettings, demo_scene, draw_scene
+from amodal.scenes import KINDS, Library, SceneSettings, demo_scene, draw_scene, find_meshes
 from amodal.scenes.draw import air_of
 from amodal.scenes.motion import motion, move, tilt
 from amodal.scenes.pieces import DENSITY, areas
@@ -36,13 +37,13 @@ def test_a_scan_lies_on_its_truth_and_the_truth_on_its_triangles(library, kind):
         assert {a.dtype for a in (scene.triangles, scene.points, scene.scan)} == {np.dtype("f4")}
         assert 200 <= len(scene.scan) <= 120_000
         assert np.isfinite(scene.scan).all()
-        assert (scene.sensors is None) == (kind in ("holes", "whole"))
+        assert kind == "part" or (scene.sensors is None) == (kind in ("holes", "whole"))
         assert scene.furniture.all() if kind == "object" else scene.furniture.any()
         some = scene.points[::97]
         nearest = closest_point(scene.triangles[scene.faces[::97]] * 1e3, some * 1e3) / 1e3
         assert np.abs(nearest - some).max() < 1e-3
         misses, _ = KDTree(scene.points, balanced_tree=False).query(scene.scan[::20])
-        assert np.median(misses) < (0.03 if kind == "frames" else 0.02)
+        assert np.median(misses) < (0.03 if kind == "frames" else 0.02) * max(scene.voxel_scale, 1)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -156,3 +157,29 @@ def test_the_demo_is_a_furnished_room_without_a_ceiling_seen_from_two_places():
     middle = np.append(scene.points.mean(axis=0)[:2], 2.3)
     assert cast(scene.triangles, middle, np.array([[0, 0, 1]]))[1] == -1
     assert np.array_equal(scene.scan, demo_scene(0).scan)
+
+
+def test_a_part_lacks_much_of_its_object(library):
+    hidden = [
+        (KDTree(scene.scan).query(scene.points[::10])[0] > 0.075).mean()
+        for scene in scenes(library, "part", 12)
+    ]
+    assert 0.25 < np.median(hidden) < 0.7
+
+
+@pytest.mark.parametrize("kind", ["object", "tabletop", "street", "frames"])
+def test_things_of_any_size_have_a_few_true_points_to_a_voxel(kind, tmp_path):
+    for category, radius in {"tabletop": 0.04, "vehicle": 2.2, "plant": 4, "floor": 0.3}.items():
+        (tmp_path / category).mkdir()
+        trimesh.creation.icosphere(2, radius).export(tmp_path / category / "ball.ply")
+    library = Library.build(find_meshes(tmp_path), 8, seed=0)
+    assert not library.skipped
+    rng, wide = np.random.default_rng(0), SceneSettings(things=1, plain=0, faults=0.5)
+    scales = set()
+    for _ in range(5):
+        scene = draw_scene(library, rng, wide, kind)
+        points = scene.points[scene.furniture]
+        voxels = np.unique(np.floor(points / (0.05 * scene.voxel_scale)), axis=0)
+        assert 2 < len(points) / len(voxels) < 20
+        scales.add(scene.voxel_scale)
+    assert (scales == {1}) == (kind == "frames")
