@@ -19,7 +19,7 @@ from amodal.estimate import Estimate, Volume
 from amodal.geometry.mesh import Mesh
 from amodal.pipeline.job import Job
 
-QUICK = ("--samples", "1", "--up", "+z")
+QUICK = ("--method", "gpis", "--samples", "1", "--up", "+z")
 
 
 def write_dome(name, scale=0.1, shift=0.0):

@@ -24,10 +24,10 @@ def dome(radius=0.1):
 
 
 def complete(points, **options):
-    return amodal.complete(points, **{"samples": 1, "up": "+z", **options})
+    return amodal.complete(points, **{"method": "gpis", "samples": 1, "up": "+z", **options})
 
 
-def fit_ball(scan, *, samples, seed, tolerance, progress):
+def fit_ball(scan, *, samples, seed, tolerance, variety, progress):
     """Stands in for a method: the ball through the points, trusted near them."""
     progress("Fitting", 0.5)
     design = np.c_[2 * scan.points, np.ones(len(scan.points))]
@@ -53,11 +53,9 @@ def plain(monkeypatch):
 @pytest.mark.parametrize(
     ("radius", "options", "method", "why"),
     [
-        (0.1, {}, "gpis", "too small"),
-        (1.0, {}, "cgca", "enough"),
-        (100.0, {"units": "mm"}, "gpis", "too small"),
+        (0.1, {}, "cgca", "default"),
+        (1.0, {}, "cgca", "default"),
         (1.0, {"method": "gpis"}, "gpis", "asked"),
-        (0.1, {"model": "own.safetensors"}, "cgca", "model"),
     ],
 )
 def test_choice_of_method(radius, options, method, why):

@@ -12,16 +12,13 @@ from amodal.cgca.inference.conditioning import Observation
 from amodal.cgca.inference.levels import Guesses
 from amodal.cgca.model import Model
 from amodal.cgca.model_file import shipped_model
-from amodal.cgca.postprocess.carving import carved
-from amodal.cgca.postprocess.detail import with_detail
+from amodal.cgca.postprocess.refine import refined
 from amodal.cgca.resolution import LARGEST_THING, choose_voxel, is_tabletop
 from amodal.cgca.tiling.level import complete_level
 from amodal.cgca.tiling.runner import Runner
 from amodal.cgca.tiling.sampling import Request
 from amodal.estimate import Estimate, PointTest
 from amodal.scan import Levelled
-
-_DETAILED = 0.025  # metres: finer voxels than this hold a dense scan's detail themselves
 
 
 def estimate(
@@ -62,12 +59,10 @@ def estimate(
     else:  # fine voxels do not reach far, so a coarse level closes the large holes first
         alone = replace(request, streams=(None,), keep_steps=False)
         coarse = complete_level(runner, replace(seen, voxel=suited), alone, silent, workers)
-        guesses = Guesses.of(carved(coarse, scan, outvoted), scan.points, finest)
+        guesses = Guesses.of(refined(coarse, scan, outvoted, tolerance), scan.points, finest)
         result = complete_level(runner, guesses.added_to(seen), request, progress, workers)
         result = guesses.limit_confidence(result)
-    result = carved(result, scan, outvoted)
-    if finest > _DETAILED:
-        result = with_detail(result, scan, tolerance)
+    result = refined(result, scan, outvoted, tolerance)
     if variety:
         return result
     return replace(result, samples=(result.best,) * samples, steps=result.steps * (1 + samples))

@@ -29,8 +29,11 @@ def choose_voxel(found: Findings) -> float:
         wanted = min(max(height / _TALL, longest / _WIDE, 2 * found.spacing), ROOM_VOXEL)
     elif longest < _FURNITURE[0]:  # a sparse one is more likely a part of something larger
         wanted = min(max(longest / _SMALL, 3 * found.spacing), ROOM_VOXEL)
-    elif found.floor is None and _FURNITURE[1] < longest < LARGEST_THING:
-        wanted = longest / _LARGE
+    elif (
+        found.floor is None and found.up_from != "walls" and _FURNITURE[1] < longest < LARGEST_THING
+    ):
+        # A dense one may be a camera's view of a room, with no floor in it.
+        wanted = max(min(longest / _LARGE, 5 * found.spacing), ROOM_VOXEL)
     elif longest > _OUTDOORS:
         wanted = max(found.spacing / 2, ROOM_VOXEL)
     nearest = np.abs(np.log(VOXELS / wanted)).argmin()

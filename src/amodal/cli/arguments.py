@@ -18,7 +18,7 @@ def flag(name: str, help: str) -> Any:
 
 
 Method = Annotated[
-    str, option("auto takes gpis for scans under half a metre across.", "|".join(METHODS))
+    str, option("auto takes cgca; gpis gives smooth, closed shapes.", "|".join(METHODS))
 ]
 Samples = Annotated[int, option("Plausible completions to draw besides the best guess.", "N")]
 Seed = Annotated[int, option("The same seed gives the same result.", "N")]

@@ -44,8 +44,8 @@ def complete(
     """Complete a partial scan. The result is in the scan's own frame and units.
 
     scan: a `Scan`, a path, (n, 3) points, or a trimesh or Open3D object.
-    method: "cgca" is learned and knows rooms and furniture; "gpis" closes any shape smoothly.
-        "auto" takes GPIS for scans under half a metre across.
+    method: "cgca" is learned and knows rooms, furniture and other things; "gpis" closes any shape smoothly.
+        "auto" takes cGCA, which guesses better at every size.
     samples: how many plausible completions to draw besides the best guess.
     seed: the same scan, seed and device give the same result.
     units: "m", "cm", "mm", "in", "ft" or metres per unit; "auto" is the file's, else metres.

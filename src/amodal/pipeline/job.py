@@ -25,7 +25,7 @@ from amodal.scan.options import in_any_box, in_box, parse_boxes, parse_region
 if TYPE_CHECKING:
     from amodal.cgca import Model
 
-SMALL = 0.5  # metres: a scan with a shorter diagonal spans too few of cGCA's voxels
+SMALL = 0.5  # metres: a scan with a shorter diagonal gets a tolerance of its own
 TOLERANCE = 0.05  # metres
 LARGEST_CLOSED = 4.0  # metres
 SMALL_TOLERANCE = 1 / 20  # of a small scan's diagonal
@@ -54,7 +54,7 @@ class Job:
                 f"long, and this scan is {longest:.3g} m long; cut the object out with --region"
             )
         default = SMALL_TOLERANCE * diagonal if diagonal < SMALL else TOLERANCE
-        method, reason = _choose_method(settings, diagonal)
+        method, reason = _choose_method(settings)
         tolerance = float(settings.tolerance or default)
         floor = _floor(scan, levelled, settings) if settings.watertight else None
         omitted = Omitted.of(scan, levelled, tolerance, is_part=settings.region is not None)
@@ -248,13 +248,7 @@ def _floor(scan: Scan, part: Levelled, settings: Settings) -> float | None:
     return float(part.frame.to_level(on_floor)[2])
 
 
-def _choose_method(settings: Settings, diagonal: float) -> tuple[Literal["cgca", "gpis"], str]:
+def _choose_method(settings: Settings) -> tuple[Literal["cgca", "gpis"], str]:
     if settings.method != "auto":
         return settings.method, "it was asked for"
-    if settings.model is not None:
-        return "cgca", "a model was given"
-    if settings.voxel != "auto":
-        return "cgca", "a voxel was given"
-    if diagonal < SMALL:
-        return "gpis", f"the scan is {diagonal:.2g} m across, too small for cgca's 5 cm voxels"
-    return "cgca", f"the scan is {diagonal:.3g} m across, enough for its 5 cm voxels"
+    return "cgca", "it is the default"

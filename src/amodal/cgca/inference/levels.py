@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from amodal.cgca.inference.conditioning import Observation
 from amodal.estimate import Estimate
 from amodal.geometry.mesh import Mesh, face_areas
+from amodal.geometry.sampling import even_weights, faces_by_area, interpolate
 
 _SURE = 0.6  # the least confidence of a guess that is handed down
 _DENSITY = 2.0  # points for each face of a fine voxel
@@ -25,11 +26,9 @@ class Guesses:
         mesh, clear = coarse.best, _CLEAR * coarse.volume.spacing
         gaps = KDTree(scanned, balanced_tree=False).query(mesh.vertices, 1, 0, 2, clear)[0]
         faces = mesh.faces[(np.isinf(gaps) & (mesh.confidence > _SURE))[mesh.faces].all(1)]
-        rng = np.random.default_rng(0)  # the best guess must not depend on the user's seed
-        counts = rng.poisson(_DENSITY * face_areas(mesh.vertices, faces) / voxel**2)
-        faces = faces.repeat(counts, axis=0)
-        weights = rng.dirichlet(np.ones(3), len(faces))
-        points = np.einsum("nc,nck->nk", weights, mesh.vertices[faces])
+        areas = np.cumsum(face_areas(mesh.vertices, faces))
+        faces = faces[faces_by_area(areas, voxel**2 / _DENSITY)] if len(faces) else faces
+        points = interpolate(mesh.vertices, faces, even_weights(np.arange(len(faces))))
         return Guesses(points, mesh.confidence[faces].min(1))
 
     def added_to(self, scan: Observation) -> Observation:

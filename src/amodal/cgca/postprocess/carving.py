@@ -10,7 +10,6 @@ from functools import partial
 import numpy as np
 
 from amodal._util.threads import in_parallel
-from amodal.cgca.limits import ROOM_VOXEL
 from amodal.cgca.postprocess.crossings import Crossings, RaySteps
 from amodal.estimate import Estimate
 from amodal.geometry.boundaries import laplacian_smooth
@@ -32,20 +31,12 @@ def carved(
     """`outvoted` are the rows of the points that other rays went through, which hold nothing up."""
     if scan.sensors is None:
         return estimate
-    # The lengths here suit a room's voxels, so other scans are brought to that scale and back.
-    scale, volume = ROOM_VOXEL / estimate.volume.spacing, estimate.volume
-    meshes = [_scaled(mesh, scale) for mesh in (estimate.best, *estimate.samples)]
-    points, sensors = scale * scan.points, scale * scan.sensors
-    grid = replace(volume, origin=scale * volume.origin, spacing=ROOM_VOXEL)
-    standing = np.delete(points, np.array(outvoted, int), axis=0)
-    steps = RaySteps(points, sensors, grid, meshes)
+    meshes = (estimate.best, *estimate.samples)
+    standing = np.delete(scan.points, np.array(outvoted, int), axis=0)
+    steps = RaySteps(scan.points, scan.sensors, estimate.volume, meshes)
     carve = partial(_carve, steps, standing, PointGrid(standing, OVERSHOOT))
-    best, *samples = (_scaled(mesh, 1 / scale) for mesh in in_parallel(carve, meshes))
+    best, *samples = in_parallel(carve, meshes)
     return replace(estimate, best=best, samples=tuple(samples))
-
-
-def _scaled(mesh: Mesh, scale: float) -> Mesh:
-    return mesh if scale == 1 else replace(mesh, vertices=mesh.vertices * np.float32(scale))
 
 
 def _carve(steps: RaySteps, points: np.ndarray, near_points: PointGrid, mesh: Mesh) -> Mesh:

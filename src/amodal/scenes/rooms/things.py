@@ -57,7 +57,7 @@ def add_things(room: Room, pick: Pick, rng: np.random.Generator) -> None:
     if rng.random() < 0.3:  # a hanging lamp
         model = fitted(pick, "wall" if rng.random() < 0.5 else "tabletop", 0.8)
         lift = room.height - model.size[2]
-        place = Footprint(*room.any_spot(rng), *model.size[:2], bottom=lift)
+        place = Footprint(*room.any_spot(rng), model.size[0], model.size[1], bottom=lift)
         if room.is_free(place):
             put(room, model.piece, place, lift)
 
@@ -97,9 +97,7 @@ def pipework(rng: np.random.Generator) -> Model:
             along = (path[-1] - path[-2]) / np.linalg.norm(path[-1] - path[-2])
             if rng.random() < 0.6:
                 middle = (path[-1] + path[-2]) / 2
-                parts.append(
-                    kit.rod(middle, tuple(middle + 0.4 * radius * along), 1.6 * radius, 16)
-                )
+                parts.append(kit.tube([middle, middle + 0.4 * radius * along], 1.6 * radius, 16))
         parts.append(kit.tube(kit.bend(path, 1.5 * radius), radius, 14))
     if rng.random() < 0.5:
         tank = kit.disc(rng.uniform(0.2, 0.5), 0, size[2] * rng.uniform(0.4, 1))
