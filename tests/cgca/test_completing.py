@@ -8,9 +8,10 @@ from scipy.spatial import KDTree
 
 import amodal
 from amodal.cgca import limits
-from amodal.cgca.model_file import SHIPPED
+from amodal.cgca.model_file import SHIPPED, shipped_model
 from amodal.cgca.networks import calibration
 from amodal.cgca.tiling import level, planning
+from amodal.scenes.demo import half_a_chair
 from amodal.sparse import backend
 
 SIZE = np.array([2.6, 2.5, 2.4])
@@ -140,7 +141,12 @@ def test_the_reference_back_end_gives_the_same_surface():
     assert np.quantile(KDTree(fast.vertices).query(plain.vertices)[0], 0.95) < 0.003
 
 
-def test_tiles_give_the_samples_of_the_whole_with_no_seam(monkeypatch):
+@pytest.mark.parametrize("layouts", [False, True])
+def test_tiles_give_the_samples_of_the_whole_with_no_seam(monkeypatch, layouts):
+    network = shipped_model().layout
+    monkeypatch.setattr(
+        network, "settings", network.settings.model_copy(update={"in_rooms": layouts})
+    )
     points = np.r_[holey_room() * [2, 1, 1], chair() + np.array([2.4, 0.5, 0])]
     monkeypatch.setattr(planning, "_BUDGET", 0)
     whole = complete(points, samples=1)
@@ -175,3 +181,22 @@ def test_a_scan_past_the_limit_is_refused_with_its_extent():
 
 def test_the_shipped_weights_are_small():
     assert SHIPPED.stat().st_size <= 24_000_000
+
+
+def test_half_a_chair_grows_into_its_missing_half_and_differently_each_time():
+    points = half_a_chair()
+    result = complete(points, samples=3)
+    for surface in (result.best, *result.samples):
+        assert (KDTree(points).query(surface.vertices)[0] > 0.1).mean() > 0.1
+    assert np.mean([np.quantile(sample.spread, 0.95) for sample in result.samples]) > 0.05
+    assert "free" not in result.state(points * [-1, 1, 1])
+
+
+def test_a_whole_chair_gains_next_to_nothing():
+    parts = [[[0, 0, 0.42], [0.45, 0.45, 0.46]], [[0, 0.41, 0.46], [0.45, 0.45, 0.9]]]
+    parts += [[[x, y, 0], [x + 0.04, y + 0.04, 0.42]] for x in (0, 0.41) for y in (0, 0.41)]
+    whole = trimesh.util.concatenate([trimesh.creation.box(bounds=part) for part in parts])
+    points = np.array(trimesh.sample.sample_surface(whole, 4000, seed=0)[0])
+    result = complete(points, samples=2)
+    for surface in (result.best, *result.samples):
+        assert (KDTree(points).query(surface.vertices)[0] > 0.075).mean() < 0.03

@@ -36,7 +36,7 @@ def test_samples_stray_farther_from_the_best_guess_as_variety_grows(method, scan
     ("method", "scan", "box"),
     [
         ("cgca", half_a_chair, [[0.08, -1, 0.3], [1, 1, 2]]),
-        ("gpis", dome, [[0, -1, -1], [1, 1, -0.1]]),
+        ("gpis", dome, [[-1, -1, -1], [1, 1, -0.04]]),
     ],
 )
 def test_nothing_is_guessed_in_a_box_that_is_kept_out(method, scan, box, tmp_path):
@@ -53,7 +53,7 @@ def test_nothing_is_guessed_in_a_box_that_is_kept_out(method, scan, box, tmp_pat
     complete(points, keep_out=[box], **options).save(tmp_path / "out")
     result = amodal.load(tmp_path / "out")
     assert not len(guessed_within(result))
-    deep = unhindered[((unhindered > box[0] + 90) & (unhindered < box[1] - 90)).all(1)]
+    deep = unhindered[((unhindered > box[0] + 60) & (unhindered < box[1] - 60)).all(1)]
     assert set(result.state(deep)) == {"free"}
 
 

@@ -86,7 +86,7 @@ def test_without_a_c_compiler_a_gpu_gets_the_reference_kernels(monkeypatch):
 
 
 def test_torch_running_out_of_memory_on_a_cpu_gets_advice(monkeypatch, capsys):
-    monkeypatch.setattr(planning, "_mean_plan", lambda *_: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr(planning, "CoarseChain", lambda *_: torch.empty(2**60, dtype=torch.uint8))
     with pytest.raises(MemoryError) as caught:
         count_faces()
     assert explain(caught.value) == explain(caught.value.__cause__) == 1

@@ -10,8 +10,8 @@ VOXELS = np.array([0.002, 0.003, 0.005, 0.007, 0.01, 0.015, 0.02, 0.03, 0.05, 0.
 _FURNITURE = (0.65, 2.6)  # metres: the lengths of lone scans that may be of furniture
 LARGEST_THING = 6.0
 # Voxels along a small thing, along a large one, up what stands on a table, and across that table.
-_SMALL, _LARGE, _TALL, _WIDE = 26, 36, 20, 100
-_TABLE, _OUTDOORS = 1.2, 15.0  # metres
+_SMALL, _LARGE, _TALL, _WIDE = 21, 28, 24, 110
+_TABLE, _OUTDOORS = (0.5, 1.2), 15.0  # metres
 
 
 def is_tabletop(found: Findings) -> bool:
@@ -19,7 +19,8 @@ def is_tabletop(found: Findings) -> bool:
     width, depth, height = found.extent
     if found.floor is not None:
         return height < _FURNITURE[0]
-    return 2.5 * height < min(width, depth) < _TABLE and found.spacing < min(width, depth) / _WIDE
+    side = min(width, depth)
+    return max(2.5 * height, _TABLE[0]) < side < _TABLE[1] and found.spacing < side / _WIDE
 
 
 def choose_voxel(found: Findings) -> float:

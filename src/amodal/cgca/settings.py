@@ -67,6 +67,12 @@ class LayoutSettings(Settings):
     # The range of the state's signal-to-noise ratio, in training.
     least_snr: PositiveFloat = 0.003
     most_snr: PositiveFloat = 25.0
+    # Sampling. A briefly trained network grows false parts at a temperature of 1, in the last steps
+    # and in rooms, so the chain runs cool, leaves single cells to the sparse one, and skips rooms.
+    steps: PositiveInt = 6
+    last_snr: PositiveFloat = 0.5
+    temperature: PositiveFloat = 0.6
+    in_rooms: bool = False
 
 
 class TransitionSettings(UNetSettings):

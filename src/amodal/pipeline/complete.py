@@ -44,7 +44,7 @@ def complete(
     """Complete a partial scan. The result is in the scan's own frame and units.
 
     scan: a `Scan`, a path, (n, 3) points, or a trimesh or Open3D object.
-    method: "cgca" is learned and knows rooms, furniture and other things; "gpis" closes any shape smoothly.
+    method: "cgca" is learned; "gpis" needs no training, and closes any shape smoothly.
         "auto" takes cGCA, which guesses better at every size.
     samples: how many plausible completions to draw besides the best guess.
     seed: the same scan, seed and device give the same result.

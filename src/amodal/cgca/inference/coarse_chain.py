@@ -22,10 +22,9 @@ from amodal.cgca.networks.layout import Context, Step, log_odds_of
 from amodal.cgca.networks.planner import WITHIN_A_VOXEL
 from amodal.sparse import pack
 
-_FIRST_SNR, _LAST_SNR = 0.01, 12.0
-_HEAT, _BIAS = 1.0, 0.0
+_FIRST_SNR = 0.01
 _REFINED = 2  # symmetries whose last step is averaged
-_BOLDNESS, _WINDOW = 1.8, 11  # logits, and cells
+_BOLDNESS, _WINDOW = 1.4, 11  # logits, and cells
 
 
 def localise(
@@ -38,7 +37,7 @@ def localise(
     """
     logits, log_odds = prior, torch.zeros_like(prior)
     for step, gain in enumerate(snr.diff(prepend=snr.new_zeros(1))):
-        log_odds = log_odds + log_odds_of((logits + _BIAS).sigmoid(), gain[None], noise[step])
+        log_odds = log_odds + log_odds_of(logits.sigmoid(), gain[None], noise[step])
         if step < len(snr) - 1:
             logits = posterior(step, log_odds, snr[step, None])
     return log_odds
@@ -81,27 +80,11 @@ class CoarseChain:
         self.marginals = _mean(plans)
         """(x, y, z, CHANNELS) logits of each voxel by itself."""
 
-    def emboldened(self) -> Tensor:
-        """The marginals, raised where probability is spread thin over unseen space.
-
-        A part that is surely there, but could be in several places, is likely in none of them. The
-        threshold that gives the best F-score is half of that score (Lipton et al. 2014), so it
-        should fall as doubt grows.
-        """
-        near = self.marginals[::2, ::2, ::2, WITHIN_A_VOXEL].float().sigmoid().cpu().numpy()
-        scanned = octants.occupancy(self._points / 2, near.shape, 0.25)
-        near *= ~ndimage.maximum_filter(scanned, 3)
-        mass, sure = (ndimage.uniform_filter(near**power, _WINDOW) + 1e-4 for power in (1, 2))
-        doubt = torch.from_numpy((1 - sure / mass) * ~scanned).to(self.marginals.device)
-        doubt = functional.interpolate(doubt[None, None], scale_factor=2)[0, 0, ..., None]
-        return self.marginals + _BOLDNESS * doubt
-
-    def sample(
-        self, noise: Noise, variety: float, steps: int, judged: Tensor, corner: np.ndarray
-    ) -> Tensor:
+    def sample(self, noise: Noise, variety: float, judged: Tensor, corner: np.ndarray) -> Tensor:
         """The plan of one layout. `judged` masks the cells, and `corner` is the tile's voxel."""
         network, views = self._network, self._views
         assert network
+        settings = network.settings
 
         def step_of(view: _View, log_odds: Tensor, snr: Tensor) -> Step:
             return network.step(view.context, view.symmetry.apply(judged * log_odds[0])[None], snr)
@@ -111,12 +94,13 @@ class CoarseChain:
             return view.symmetry.undo(step_of(view, log_odds, snr).logits[0])[None]
 
         prior = _mean([symmetry.undo(context.cells[0]) for symmetry, context in views])[None]
-        snr = prior.new_tensor(np.geomspace(_FIRST_SNR, _LAST_SNR, steps))
-        draws = prior.new_zeros(*judged.shape, steps)
+        snr = prior.new_tensor(np.geomspace(_FIRST_SNR, settings.last_snr, settings.steps))
+        draws = prior.new_zeros(*judged.shape, len(snr))
         cells = judged.nonzero()  # keyed by their place in the whole scan, so that tiles agree
-        draws[judged] = noise.normal(pack(2 * cells + torch.from_numpy(corner).to(cells)), steps)
-        log_odds = localise(prior, posterior, snr, _HEAT * variety * draws.movedim(-1, 0))
-        return _mean(
+        draws[judged] = noise.normal(pack(2 * cells + torch.from_numpy(corner).to(cells)), len(snr))
+        scale = settings.temperature * variety
+        log_odds = localise(prior, posterior, snr, scale * draws.movedim(-1, 0))
+        plan = _mean(
             [
                 view.symmetry.undo(
                     network.refine(view.context, step_of(view, log_odds, snr[-1:]))[0]
@@ -124,6 +108,22 @@ class CoarseChain:
                 for view in views[:_REFINED]
             ]
         )
+        return self._emboldened(plan)
+
+    def _emboldened(self, plan: Tensor) -> Tensor:
+        """A plan, raised where probability is spread thin over unseen space.
+
+        A part that is surely there, but could be in several places, is likely in none of them. The
+        threshold that gives the best F-score is half of that score (Lipton et al. 2014), so it
+        should fall as doubt grows.
+        """
+        near = plan[::2, ::2, ::2, WITHIN_A_VOXEL].float().sigmoid().cpu().numpy()
+        scanned = octants.occupancy(self._points / 2, near.shape, 0.25)
+        near *= ~ndimage.maximum_filter(scanned, 3)
+        mass, sure = (ndimage.uniform_filter(near**power, _WINDOW) + 1e-4 for power in (1, 2))
+        doubt = torch.from_numpy((1 - sure / mass) * ~scanned).to(plan.device)
+        doubt = functional.interpolate(doubt[None, None], scale_factor=2)[0, 0, ..., None]
+        return plan + _BOLDNESS * doubt
 
 
 def _mean(volumes: list[Tensor]) -> Tensor:

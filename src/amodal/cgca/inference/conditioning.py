@@ -89,7 +89,8 @@ def look(
     )
     if not model.planner:
         return Outlook(lattice, evidence, None, {}, parts)
-    # In a room, the best guess follows the marginals: there, boldness adds more false than true.
-    revised = tuple(stream for stream in streams if alone or stream is not None)
+    # The best guess follows the marginals.
+    draws_layouts = model.layout is not None and (alone or model.layout.settings.in_rooms)
+    revised = tuple(stream for stream in streams if draws_layouts and stream is not None)
     plans = plan_scan(runner, evidence, revised, variety, progress, workers)
     return Outlook(lattice, evidence, *plans, parts)

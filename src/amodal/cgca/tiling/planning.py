@@ -23,7 +23,6 @@ UNJUDGED = -20.0  # the logit of everything that is out of the scan's reach
 _TILE, _HALO = 400, 48  # voxels; a planner takes the side of a nearer box for the scan's end
 # Small scans are planned mirrored and turned too, within this many voxels in all.
 _BUDGET = 1_400_000
-_STEPS, _STEPS_WHEN_SMALL = 5, 10  # of the coarse chain
 _CHANGE = 0.05  # of a probability: a smaller one is not worth keeping
 
 
@@ -81,7 +80,6 @@ def plan_scan(
     """(x, y, z, CHANNELS) marginal logits on the CPU, and any revisions of them."""
     turns = _BUDGET // evidence.empty.size
     turns = turns if turns > 2 else 1  # a small room gains too little from a second
-    streams = streams if runner.model.layout else ()
     plan = torch.full((*evidence.empty.shape, CHANNELS), UNJUDGED, dtype=torch.float16)
     revisions: list[list[Revision]] = []
     tiles = list(cover(evidence.in_reach, _TILE, stride_of(runner.model), _HALO))
@@ -111,7 +109,6 @@ def _plan(model: Model, tile: Tile, task: _Task) -> tuple[np.ndarray, list[Revis
     empty, in_reach = (
         torch.tensor(mask).to(device) for mask in (evidence.empty, evidence.in_reach)
     )
-    steps = _STEPS if task.turns == 1 else _STEPS_WHEN_SMALL
     corner = torch.tensor([side.start for side in tile.core], device=device)
     revisions, beyond = [], ~in_reach[tile.inner]
     with fast_precision(device):
@@ -119,12 +116,9 @@ def _plan(model: Model, tile: Tile, task: _Task) -> tuple[np.ndarray, list[Revis
         marginals = chain.marginals[tile.inner]
         occupied, near = marginals[..., OCCUPIED] > least, marginals[..., WITHIN_A_VOXEL].sigmoid()
         for stream in task.streams:
-            if stream is None:
-                plan = chain.emboldened()[tile.inner]
-            else:
-                judged = in_reach[::2, ::2, ::2]
-                plan = chain.sample(Noise(stream), task.variety, steps, judged, tile.corner)
-                plan = plan[tile.inner]
+            assert stream is not None
+            judged = in_reach[::2, ::2, ::2]
+            plan = chain.sample(Noise(stream), task.variety, judged, tile.corner)[tile.inner]
             changed = (plan[..., WITHIN_A_VOXEL].sigmoid() - near).abs() > _CHANGE
             changed |= (plan[..., OCCUPIED] > least) != occupied
             voxels = (changed & ~beyond).nonzero()

@@ -57,4 +57,4 @@ def _draw_chair(path: Path, seed: int, device: str) -> None:
     camera = Camera.framing(everything, elevation=20, size=(260, 340))
     panels = [render(s.vertices, s.faces, s.colors, camera) for s in surfaces]
     Image.fromarray(np.hstack(panels)).save(path)
-    say(row("Chair", f"{path}: half a chair's best guess, then five samples"))
+    say(row("Chair", f"half of one: the best guess and five samples, in {path}"))
