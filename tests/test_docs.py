@@ -290,7 +290,25 @@ def test_commands_within_sentences_exist(page):
 def test_an_example_runs_as_its_docstring_says(words, quick, capsys):
     before = set(Path().rglob("*"))
     run_command(words)
-    assert capsys.readouterr().out or set(Path().rglob("*")) > before
+    said, made = capsys.readouterr().out, set(Path().rglob("*")) - before
+
+    def numbers(pattern):
+        return np.array(re.findall(pattern, said), float)
+
+    match Path(words[1]).stem:
+        case "phone_scan":
+            [(area, guessed)] = numbers(r"Of ([\d.]+) square metres, ([\d.]+) are guessed")
+            [mesh] = (path for path in made if path.name == "completed.glb")
+            assert 0 < guessed < area
+            assert trimesh.load_mesh(mesh).area == pytest.approx(area, abs=0.1)
+        case "robot_depth_camera":
+            chances = numbers(r"ahead: a (\d+)% ")
+            assert len(chances) == 4 and (np.diff(chances) >= 0).all()  # each path holds the last
+        case "train_on_meshes":
+            assert amodal.load_model(re.search(r"--model (\S+)\n$", said)[1]).layout
+        case _:
+            pictures = [np.array(Image.open(path)) for path in made if path.suffix == ".png"]
+            assert pictures and all(picture.std() > 10 for picture in pictures)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

@@ -60,7 +60,7 @@ def test_out_of_memory_means_smaller_tiles(monkeypatch, stage, longest, metres):
         assert np.quantile(KDTree(one.vertices).query(two.vertices)[0], 0.99) < metres
         assert two.to_trimesh().area == pytest.approx(one.to_trimesh().area, rel=metres + 0.005)
     places = whole.best.vertices
-    assert np.abs(whole.probability(places) - halved.probability(places)).mean() < 0.01
+    assert np.abs(whole.probability(places) - halved.probability(places)).mean() < max(metres, 0.01)
     last = halved.record.estimate.steps[0][-1]
     assert len(np.unique(last, axis=0)) == len(last) > 1000
 

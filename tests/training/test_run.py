@@ -160,3 +160,13 @@ def test_rates_are_lowered_only_for_weights_that_fit():
     _, settings, trained = begin(read_config("sine"), None, None, 0)  # its sizes are the same
     assert not trained
     assert settings.optimiser == fresh
+
+
+def test_the_layout_recipe_changes_that_network_and_the_calibration_alone(tmp_path, meshes):
+    quick, mine = settings_file(tmp_path, QUICK), tmp_path / "mine"
+    assert (
+        amodal("train", meshes, "-o", mine, "--config", "layout", "--config", quick, "--steps", 3)
+        == 0
+    )
+    for network in ("encoder", "decoder", "planner", "transition", "layout", "calibration"):
+        assert same_weights(mine, SHIPPED, network) == (network not in ("layout", "calibration"))

@@ -35,12 +35,9 @@ class _Lesson:
 class Trainer:
     def __init__(self, model: Model, settings: TrainingSettings, seed: int) -> None:
         self.model, self.settings, self.seed = model, settings, seed
-        if settings.trains == "transition":
+        if settings.trains in ("transition", "layout"):
             model.encoder.requires_grad_(False)
             model.decoder.requires_grad_(False)
-        if settings.trains == "layout":
-            for network in model.children():
-                network.requires_grad_(network in (model.planner, model.layout))
         if model.planner and not settings.optimiser.planner_share:
             model.planner.requires_grad_(False)
         self.optimisers = _optimisers(model, settings.optimiser)
