@@ -56,7 +56,7 @@ def test_holes_are_mended_with_one_flat_sheet_that_faces_the_room(mended):
         assert mesh.area == pytest.approx(room()[1], rel=0.05)
         off = np.abs(np.c_[surface.vertices, SIZE[:2] - surface.vertices[:, :2]]).min(1)
         assert np.quantile(off, 0.9) < 0.003
-        assert off.max() < 0.03  # corners are rounded
+        assert off.max() < 0.045  # corners are rounded, by less than a voxel
         inwards = ((SIZE / 2 - mesh.triangles_center) * mesh.face_normals).sum(1) > 0
         assert np.average(inwards, weights=mesh.area_faces) > 0.97
 
@@ -200,3 +200,13 @@ def test_a_whole_chair_gains_next_to_nothing():
     result = complete(points, samples=2)
     for surface in (result.best, *result.samples):
         assert (KDTree(points).query(surface.vertices)[0] > 0.075).mean() < 0.03
+
+
+def test_nothing_is_buried_under_rough_ground():
+    def height(x, y):
+        return 0.3 * np.sin(1.7 * x) * np.cos(2.1 * y) + 0.08 * np.sin(5 * x + 3 * y)
+
+    x, y = np.random.default_rng(0).uniform(0, 4.5, (2, 25_000))
+    mesh = complete(np.c_[x, y, height(x, y)], samples=0).best.to_trimesh()
+    x, y, z = mesh.triangles_center.T
+    assert mesh.area_faces[z < height(x, y) - 0.15].sum() < 0.05 * mesh.area

@@ -185,7 +185,7 @@ def test_two_hundred_calls_in_one_process(sphere):
 
 
 def test_the_bunny_gets_a_back_that_is_near_the_truth_and_doubted(data):
-    result = amodal.complete(amodal.read(data / "scans/bunny/bun000.ply"), samples=0)
+    result = amodal.complete(amodal.read(data / "scans/bunny/bun000.ply"), method="gpis", samples=0)
     best, truth = result.best, amodal.read(data / "scans/bunny/reference.ply").points
     assert result.method == "gpis" and mesh_of(best).is_watertight
     assert KDTree(truth).query(best.vertices)[0].mean() < 0.005

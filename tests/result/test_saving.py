@@ -161,7 +161,7 @@ OLD, NEW = {"a": "old", "b": "old", "z": "mine"}, {"b": "new", "c": "new", "z": 
 KILLED = """
 import itertools, os, sys
 from pathlib import Path
-from amodal.result import staging
+from amodal._util import atomic_files
 folder, steps = Path(sys.argv[1]), itertools.count(1)
 def die(event, _):
     if event in ("os.mkdir", "os.rename", "os.remove") and next(steps) == int(sys.argv[2]):

@@ -50,7 +50,9 @@ def estimate(
     limits.check_size(found.extent, finest)
     has_floor = found.floor is not None or is_tabletop(found)
     up_is_known = has_floor or found.up_from != "convention" or max(found.extent) > LARGEST_THING
-    seen = Observation(scan.points, scan.sensors, finest, has_floor, up_is_known, kept_out)
+    seen = Observation(
+        scan.points, scan.sensors, finest, has_floor, up_is_known, kept_out, found.open_ground
+    )
     streams = (None, *((seed, index) for index in range(samples if variety else 0)))
     request = Request(streams, variety, tolerance, keep_steps)
 

@@ -67,6 +67,7 @@ class Findings:
     frames: int
     skipped_frames: int
     notes: tuple[str, ...]
+    open_ground: bool = False  # the floor is no plane, but rough terrain
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

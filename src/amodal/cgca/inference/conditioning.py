@@ -31,6 +31,7 @@ class Observation:
     has_floor: bool = False
     up_is_known: bool = True
     kept_out: PointTest | None = None  # which points are known to be air
+    open_ground: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,8 @@ def look(
     if model.planner:
         in_reach = model.planner.in_reach(scanned, (1, *lattice.shape))[0].numpy()
         in_reach &= lattice.footprint(points)[..., None]
+    if scan.open_ground:  # the model takes terrain for a heap, and would put a floor under it
+        in_reach &= lattice.above_ground(points)
     if scan.kept_out:
         empty |= lattice.where(scan.kept_out) & ~octants.occupancy(points, lattice.shape, 0.0)
     hints = hints_of(voxel / model.settings.voxel, scan.up_is_known)

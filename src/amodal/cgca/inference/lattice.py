@@ -56,6 +56,13 @@ class Lattice:
         closed = ndimage.distance_transform_edt(near) >= _GAP - self.margin
         return closed[_GAP + 1 : -_GAP - 1, _GAP + 1 : -_GAP - 1]
 
+    def above_ground(self, points: np.ndarray) -> np.ndarray:
+        """The (x, y, z) mask of the voxels that are not well under the lowest points near them."""
+        held = occupancy(points, self.shape, 0.0)
+        distances, nearest = ndimage.distance_transform_edt(~held.any(2), return_indices=True)
+        lowest = ndimage.minimum_filter(held.argmax(2)[tuple(nearest)], 3)
+        return np.arange(self.shape[2]) >= (lowest - 1 - distances / 2)[..., None]
+
     def where(self, holds: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """The (x, y, z) mask of the voxels whose centres, in metres, pass a test."""
         slab = np.indices((1, *self.shape[1:]), np.float32).reshape(3, -1).T + 0.5

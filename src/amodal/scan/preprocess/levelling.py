@@ -101,15 +101,15 @@ def _spacing(scan: Scan, cleaned: Cleaned) -> float:
     return float(np.sqrt(cleaned.surfels.areas.sum() / measured))
 
 
-def _floor(surfels: Surfels, upward: Upward) -> tuple[float | None, Upward]:
-    """Its height, or None for a lone object. Open ground also confirms an up that was assumed."""
+def _floor(surfels: Surfels, upward: Upward) -> tuple[float | None, bool, Upward]:
+    """Its height or None, and whether it is open ground, which confirms an up that was assumed."""
     floor = find_floor(surfels, upward.direction)
     if floor and (floor.is_ground or upward.origin == "floor"):
-        return floor.height, upward
+        return floor.height, False, upward
     ground = find_ground(surfels, upward.direction)
     if ground is not None and upward.origin == "convention":
         upward = upward._replace(origin="ground")
-    return ground, upward
+    return ground, ground is not None, upward
 
 
 def _levelled(scan: Scan, cleaned: Cleaned, unit: Unit, upward: Upward) -> Levelled:
@@ -132,7 +132,7 @@ def _levelled(scan: Scan, cleaned: Cleaned, unit: Unit, upward: Upward) -> Level
         normals, remarks = check_normals(normals, surfels, views)
         notes += remarks
 
-    floor, upward = _floor(surfels, upward)
+    floor, open_ground, upward = _floor(surfels, upward)
     findings = Findings(
         name=source.name,
         format=source.format,
@@ -151,6 +151,7 @@ def _levelled(scan: Scan, cleaned: Cleaned, unit: Unit, upward: Upward) -> Level
         frames=source.frames,
         skipped_frames=source.skipped_frames,
         notes=notes,
+        open_ground=open_ground,
     )
     origin = (cleaned.origin + anchor / unit.metres) / unit.stretch
     return Levelled(
