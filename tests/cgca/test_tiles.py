@@ -39,7 +39,7 @@ def run_out_above(monkeypatch, longest):
         return attempt
 
     plan = limited("plan", planning.CoarseChain, lambda _, __, empty, *___: max(empty.shape))
-    grow = limited("sample", sampling._grow, lambda forecast, *_: max(forecast.plan.shape))
+    grow = limited("sample", sampling._grow, lambda predictor, *_: max(predictor.plan.shape))
     monkeypatch.setattr(planning, "CoarseChain", plan)
     monkeypatch.setattr(sampling, "_grow", grow)
     return tried

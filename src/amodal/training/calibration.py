@@ -10,7 +10,7 @@ from trimesh.triangles import closest_point
 
 from amodal.cgca.inference.conditioning import Observation, look
 from amodal.cgca.inference.lattice import interpolate
-from amodal.cgca.inference.predictor import Forecast
+from amodal.cgca.inference.predictor import Predictor
 from amodal.cgca.model import Model
 from amodal.cgca.networks.calibration import DISTANCES
 from amodal.cgca.networks.planner import CHANNELS
@@ -51,13 +51,13 @@ def _verdicts(model: Model, scene: Scene, rng: np.random.Generator) -> np.ndarra
     voxel, has_floor = model.settings.voxel * scene.voxel_scale, not scene.furniture.all()
     observation = Observation(scene.scan, sensors, voxel, has_floor, scene.up_is_known)
     streams = (None,) if rng.random() < 0.7 else (None, (0,))
-    forecast = Forecast(model, look(runner, observation, streams))
-    growths = [forecast.grow(stream) for stream in streams]
-    lattice, (chosen, cues) = forecast.outlook.lattice, forecast.cues(growths[0].unbiased)
+    predictor = Predictor(model, look(runner, observation, streams))
+    growths = [predictor.grow(stream) for stream in streams]
+    lattice, (chosen, cues) = predictor.conditioning.lattice, predictor.cues(growths[0].unbiased)
     volume = np.zeros((*lattice.shape, cues.shape[1]), np.float32)
     volume.reshape(-1, cues.shape[1])[chosen] = cues
 
-    vertices, faces = forecast.mesh(growths[-1])
+    vertices, faces = predictor.mesh(growths[-1])
     if not len(faces) or not len(chosen):
         return np.empty((0, cues.shape[1] + 2), np.float32)
     areas, middles = face_areas(vertices, faces), vertices[faces].mean(1)

@@ -35,7 +35,7 @@ class Observation:
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Conditioning:
     lattice: Lattice
     evidence: Evidence
     plan: Tensor | None  # (x, y, z, channels) marginal logits, in half precision
@@ -47,9 +47,9 @@ class Outlook:
         """The meshes' finest detail, in metres."""
         return self.lattice.voxel / self.parts
 
-    def crop(self, tile: Tile) -> "Outlook":
+    def crop(self, tile: Tile) -> "Conditioning":
         box, evidence = tile.whole, self.evidence.crop(tile)
-        return Outlook(
+        return Conditioning(
             replace(
                 self.lattice, first=self.lattice.first + tile.corner, shape=evidence.empty.shape
             ),
@@ -67,7 +67,7 @@ def look(
     variety: float = 1.0,
     progress: Progress = silent,
     workers: Workers = HERE,
-) -> Outlook:
+) -> Conditioning:
     """Voxelise a scan, and plan a completion for each stream."""
     model, voxel = runner.model, scan.voxel
     alone = model.layout is not None and not scan.has_floor
@@ -91,9 +91,9 @@ def look(
         3 if len(scanned.grid) < _SMALL else 2,
     )
     if not model.planner:
-        return Outlook(lattice, evidence, None, {}, parts)
+        return Conditioning(lattice, evidence, None, {}, parts)
     # The best guess follows the marginals.
     draws_layouts = model.layout is not None and (alone or model.layout.settings.in_rooms)
     revised = tuple(stream for stream in streams if draws_layouts and stream is not None)
     plans = plan_scan(runner, evidence, revised, variety, progress, workers)
-    return Outlook(lattice, evidence, *plans, parts)
+    return Conditioning(lattice, evidence, *plans, parts)

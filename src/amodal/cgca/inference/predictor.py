@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from amodal.cgca.device import fast_precision
 from amodal.cgca.inference import chain, meshing
-from amodal.cgca.inference.conditioning import Outlook
+from amodal.cgca.inference.conditioning import Conditioning
 from amodal.cgca.inference.lattice import interpolate
 from amodal.cgca.inference.noise import Noise, Stream
 from amodal.cgca.model import Model
@@ -34,18 +34,18 @@ class Growth(NamedTuple):
     solid: np.ndarray  # (x, y, z, 1) probabilities, given this completion's layout
 
 
-class Forecast:
-    def __init__(self, model: Model, outlook: Outlook) -> None:
-        self.model, self.outlook = model, outlook
-        self._device, shape = next(model.parameters()).device, outlook.lattice.shape
-        self._scan = octants.voxels_of(outlook.evidence.points, shape, self._device)
-        self._empty = torch.from_numpy(outlook.evidence.empty[None]).to(self._device)
+class Predictor:
+    def __init__(self, model: Model, conditioning: Conditioning) -> None:
+        self.model, self.conditioning = model, conditioning
+        self._device, shape = next(model.parameters()).device, conditioning.lattice.shape
+        self._scan = octants.voxels_of(conditioning.evidence.points, shape, self._device)
+        self._empty = torch.from_numpy(conditioning.evidence.empty[None]).to(self._device)
         self._scanned = _spread(self._scan.grid, shape)[..., None]
-        if outlook.plan is None:
+        if conditioning.plan is None:
             votes = [self._run(self._shared, (vote,), 1)[-1][1].grid for vote in range(_VOTES)]
             plan = torch.from_numpy(_plan_of([_spread(vote, shape) for vote in votes]))
         else:
-            plan = outlook.plan.float()
+            plan = conditioning.plan.float()
         self.plan, self.solid = plan.numpy(), _solid(plan)
 
     @property
@@ -55,11 +55,11 @@ class Forecast:
 
     def grow(self, stream: Stream, variety: float = 1.0) -> Growth:
         """The best guess ignores its own draws, so that it does not depend on the user's seed."""
-        if (revision := self.outlook.revisions.get(stream)) is None:
+        if (revision := self.conditioning.revisions.get(stream)) is None:
             condition, solid = self._shared, self.solid
         else:
-            assert self.outlook.plan is not None
-            plan = revision.applied_to(self.outlook.plan)
+            assert self.conditioning.plan is not None
+            plan = revision.applied_to(self.conditioning.plan)
             condition, solid = self._condition(plan), _solid(plan)
         steps = self._run(condition, stream or (), 0 if stream is None else variety)
         after_random = min(self.model.settings.chain.steps, len(steps) - 1)
@@ -67,7 +67,7 @@ class Forecast:
 
     @cached_property
     def _shared(self) -> Condition:
-        return self._condition(self.outlook.plan)
+        return self._condition(self.conditioning.plan)
 
     def _condition(self, plan: Tensor | None) -> Condition:
         placed = None if plan is None else plan[None].to(self._device)
@@ -76,7 +76,9 @@ class Forecast:
     def _run(
         self, condition: Condition, stream: tuple[int, ...], variety: float
     ) -> list[tuple[Proposal, Voxels]]:
-        origin, corner = pack(torch.tensor(np.outer([0, 1], self.outlook.lattice.first))).tolist()
+        origin, corner = pack(
+            torch.tensor(np.outer([0, 1], self.conditioning.lattice.first))
+        ).tolist()
         noise, share = Noise(stream, shift=corner - origin), self.model.settings.chain.variety
         with fast_precision(self._device):
             return list(chain.run(self.model, condition, noise, variety * share))
@@ -86,7 +88,7 @@ class Forecast:
         with fast_precision(self._device):
             return meshing.extract(
                 self.model.decoder(growth.states[-1]),
-                self.outlook.parts,
+                self.conditioning.parts,
                 lambda places: interpolate(growth.solid, places)[:, 0],
                 lambda places: interpolate(self._scanned, places)[:, 0] > _TOUCHES,
             )
@@ -94,7 +96,7 @@ class Forecast:
     def cues(self, marginals: Proposal) -> tuple[np.ndarray, np.ndarray]:
         """The flat indices of the voxels that may be near a surface, and their cues."""
         chosen = np.flatnonzero(self.plan[..., planner.NEAR][..., -1] > _HOPELESS)
-        scanned, evidence = self._scanned[..., 0], self.outlook.evidence
+        scanned, evidence = self._scanned[..., 0], self.conditioning.evidence
         around = ndimage.uniform_filter(scanned, 3)
         own = _spread(marginals.grid, scanned.shape, marginals.logits.sigmoid().cpu().numpy())
         volumes = [own, scanned, around, evidence.empty]
@@ -125,7 +127,7 @@ class Forecast:
         chosen, cues = self.cues(marginals)
         with fast_precision(self._device):
             logits = self.model.calibration(torch.from_numpy(cues).to(self._device))
-        volumes = np.zeros((2, *self.outlook.lattice.shape), np.float32)
+        volumes = np.zeros((2, *self.conditioning.lattice.shape), np.float32)
         volumes.reshape(2, -1)[:, chosen] = calibration.within(logits, distance).T.cpu().numpy()
         if beyond := int(max(distance - calibration.DISTANCES[-1], 0) / 3**0.5):
             # A lower bound: the best chance of any place that is near enough to vouch for this one.

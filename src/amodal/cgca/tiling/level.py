@@ -6,7 +6,7 @@ import numpy as np
 
 from amodal._util.memory import release_memory
 from amodal._util.workers import Progress, Workers, part_of
-from amodal.cgca.inference.conditioning import Observation, Outlook, look
+from amodal.cgca.inference.conditioning import Conditioning, Observation, look
 from amodal.cgca.inference.lattice import Lattice
 from amodal.cgca.tiling.runner import Runner, chain_stride_of
 from amodal.cgca.tiling.sampling import Part, Request, Task, sample_tile
@@ -23,10 +23,10 @@ def complete_level(
 ) -> Estimate:
     """A mesh for each of the request's streams, in one size of voxel."""
     progress("Planning", 0)
-    outlook = look(runner, scan, request.streams, request.variety, progress, workers)
-    lattice, cell = outlook.lattice, outlook.cell
-    volume, tiles, parts = _sample_tiles(runner, outlook, request, progress, workers)
-    del outlook  # the planner's logits are freed before the tiles' meshes are welded
+    conditioning = look(runner, scan, request.streams, request.variety, progress, workers)
+    lattice, cell = conditioning.lattice, conditioning.cell
+    volume, tiles, parts = _sample_tiles(runner, conditioning, request, progress, workers)
+    del conditioning  # the planner's logits are freed before the tiles' meshes are welded
 
     meshes, steps = [], []
     while parts:  # each sample's parts are freed once they are joined
@@ -40,15 +40,21 @@ def complete_level(
 
 
 def _sample_tiles(
-    runner: Runner, outlook: Outlook, request: Request, progress: Progress, workers: Workers
+    runner: Runner,
+    conditioning: Conditioning,
+    request: Request,
+    progress: Progress,
+    workers: Workers,
 ) -> tuple[Volume, list[Tile], list[list[Part]]]:
     """The chances, the tiles that see some of the scan, and each stream's part of each."""
-    lattice, planned = outlook.lattice, outlook.plan is not None
+    lattice, planned = conditioning.lattice, conditioning.plan is not None
     halo = PLANNED_HALO if planned else HALO
-    covering = list(cover(outlook.evidence.in_reach, _TILE, chain_stride_of(runner.model), halo))
+    covering = list(
+        cover(conditioning.evidence.in_reach, _TILE, chain_stride_of(runner.model), halo)
+    )
     if len(covering) == 1:  # with no neighbour, it answers for all that it reads
         covering = [Tile(covering[0].whole, covering[0].whole)]
-    tasks = (Task(tile, outlook.crop(tile), request) for tile in covering)
+    tasks = (Task(tile, conditioning.crop(tile), request) for tile in covering)
 
     surface, inside = (np.zeros(lattice.shape, np.float16) for _ in range(2))
     known = np.zeros(lattice.shape, bool)
@@ -60,7 +66,7 @@ def _sample_tiles(
             tiles.append(tile)
             surface[tile.core], inside[tile.core] = found.surface, found.inside
             known[tile.core] = (
-                outlook.evidence.in_reach[tile.core] if planned else found.surface > 0
+                conditioning.evidence.in_reach[tile.core] if planned else found.surface > 0
             )
             for so_far, part in zip(parts, found.parts, strict=True):
                 so_far.append(part)

@@ -13,10 +13,10 @@ import zstandard
 from scipy import special
 
 from amodal._util.workers import Progress
-from amodal.cgca.inference.conditioning import Outlook
+from amodal.cgca.inference.conditioning import Conditioning
 from amodal.cgca.inference.lattice import interpolate
 from amodal.cgca.inference.noise import Stream
-from amodal.cgca.inference.predictor import Forecast
+from amodal.cgca.inference.predictor import Predictor
 from amodal.cgca.model import Model
 from amodal.cgca.tiling.runner import Runner
 from amodal.cgca.tiling.seams import cut
@@ -62,7 +62,7 @@ class Request:
 @dataclass(frozen=True)
 class Task:
     tile: Tile
-    outlook: Outlook  # cropped to the tile
+    conditioning: Conditioning  # cropped to the tile
     request: Request
 
 
@@ -80,20 +80,22 @@ def sample_tile(runner: Runner, task: Task, progress: Progress) -> list[tuple[Ti
 
 
 def _sample(task: Task, progress: Progress, model: Model, tile: Tile) -> Sampled | None:
-    outlook = task.outlook if tile == task.tile else task.outlook.crop(tile.inside(task.tile))
-    if not len(outlook.evidence.points):
+    conditioning = (
+        task.conditioning if tile == task.tile else task.conditioning.crop(tile.inside(task.tile))
+    )
+    if not len(conditioning.evidence.points):
         return None
-    forecast, request = Forecast(model, outlook), task.request
-    at_once = min(len(request.streams), _CELLS_AT_ONCE // forecast.size)
+    predictor, request = Predictor(model, conditioning), task.request
+    at_once = min(len(request.streams), _CELLS_AT_ONCE // predictor.size)
     parts: list[Part] = []
     with _side_by_side(at_once) as each:
-        for grown in each(partial(_grow, forecast, request), request.streams):
+        for grown in each(partial(_grow, predictor, request), request.streams):
             if grown.chances is not None:
                 anywhere, on_surface = grown.chances
             parts.append(_part(grown, on_surface, tile))
             if tile == task.tile:  # each half would start again from nothing
                 progress("Sampling", len(parts) / len(request.streams))
-    fields = anywhere[tile.inner], forecast.solid[tile.inner][..., 0]
+    fields = anywhere[tile.inner], predictor.solid[tile.inner][..., 0]
     surface, inside = (torch.from_numpy(field).half().numpy() for field in fields)
     return Sampled(surface, inside, parts)
 
@@ -109,16 +111,16 @@ class _Grown(NamedTuple):
 
 
 @torch.no_grad()
-def _grow(forecast: Forecast, request: Request, stream: Stream) -> _Grown:
-    growth, chances = forecast.grow(stream, request.variety), None
+def _grow(predictor: Predictor, request: Request, stream: Stream) -> _Grown:
+    growth, chances = predictor.grow(stream, request.variety), None
     if stream is None:
-        chances = forecast.chances(
-            growth.unbiased, request.tolerance / forecast.outlook.lattice.voxel
+        chances = predictor.chances(
+            growth.unbiased, request.tolerance / predictor.conditioning.lattice.voxel
         )
         # Interpolate logits: interpolated probabilities are too low on observed surface.
         torch.from_numpy(chances[1]).logit_(_LEAST_CHANCE)
     steps = [s.grid.cells.float().cpu().numpy() for s in growth.states if request.keep_steps]
-    return _Grown(*forecast.mesh(growth), steps, chances)
+    return _Grown(*predictor.mesh(growth), steps, chances)
 
 
 def _part(grown: _Grown, logits: np.ndarray, tile: Tile) -> Part:

@@ -55,6 +55,6 @@ def _draw_chair(path: Path, seed: int, device: str) -> None:
     surfaces = result.best, *result.samples
     everything = np.vstack([surface.vertices for surface in surfaces])
     camera = Camera.framing(everything, elevation=20, size=(260, 340))
-    panels = [render(s.vertices, s.faces, s.colors, camera) for s in surfaces]
+    panels = [np.array(render(s.vertices, s.faces, s.colors, camera)) for s in surfaces]
     Image.fromarray(np.hstack(panels)).save(path)
     say(row("Chair", f"half of one: the best guess and five samples, in {path}"))
