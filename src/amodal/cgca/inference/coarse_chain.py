@@ -118,7 +118,9 @@ class CoarseChain:
         should fall as doubt grows.
         """
         near = plan[::2, ::2, ::2, WITHIN_A_VOXEL].float().sigmoid().cpu().numpy()
-        scanned = octants.occupancy(self._points / 2, near.shape, 0.25)
+        # A tile's points reach its very sides, and the kernel checks no bounds.
+        cells = np.minimum(self._points / 2, np.array(near.shape, np.float32) - 0.5)
+        scanned = octants.occupancy(cells, near.shape, 0.25)
         near *= ~ndimage.maximum_filter(scanned, 3)
         mass, sure = (ndimage.uniform_filter(near**power, _WINDOW) + 1e-4 for power in (1, 2))
         doubt = torch.from_numpy((1 - sure / mass) * ~scanned).to(plan.device)
