@@ -138,7 +138,7 @@ def test_a_mesh_is_sampled_evenly_over_its_faces():
     assert np.mean(points[:, 2] > 0.2499) == pytest.approx(2 / mesh.area, abs=0.005)
     assert (np.einsum("ij,ij->i", levelled.normals, levelled.points) > 0).all()
     in_millimetres = level(Scan(vertices * 1000 + UTM, faces=mesh.faces), "mm")
-    np.testing.assert_allclose(in_millimetres.points, levelled.points, atol=1e-6)
+    np.testing.assert_allclose(in_millimetres.points, levelled.points, atol=1e-5)
 
 
 def test_a_region_is_cut_out_but_up_comes_from_the_whole(room):

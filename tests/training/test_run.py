@@ -163,7 +163,10 @@ def test_rates_are_lowered_only_for_weights_that_fit():
 
 
 def test_the_layout_recipe_changes_that_network_and_the_calibration_alone(tmp_path, meshes):
-    quick, mine = settings_file(tmp_path, QUICK), tmp_path / "mine"
+    quick, mine = (
+        settings_file(tmp_path, QUICK.replace("[data]", "[data]\nheld_out = 0")),
+        tmp_path / "mine",
+    )
     assert (
         amodal("train", meshes, "-o", mine, "--config", "layout", "--config", quick, "--steps", 3)
         == 0

@@ -45,7 +45,7 @@ def complete(
 
     scan: a `Scan`, a path, (n, 3) points, or a trimesh or Open3D object.
     method: "cgca" is learned; "gpis" needs no training, and closes any shape smoothly.
-        "auto" takes cGCA, which guesses better at every size.
+        "auto" takes cGCA, unless the scan is both small and sparse.
     samples: how many plausible completions to draw besides the best guess.
     seed: the same scan, seed and device give the same result.
     units: "m", "cm", "mm", "in", "ft" or metres per unit; "auto" is the file's, else metres.

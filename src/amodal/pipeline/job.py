@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from amodal.cgca import Model
 
 SMALL = 0.5  # metres: a scan with a shorter diagonal gets a tolerance of its own
+FEWEST_VOXELS = 6  # along a scan, for cGCA to hold its shape
 TOLERANCE = 0.05  # metres
 LARGEST_CLOSED = 4.0  # metres
 SMALL_TOLERANCE = 1 / 20  # of a small scan's diagonal
@@ -54,7 +55,7 @@ class Job:
                 f"long, and this scan is {longest:.3g} m long; cut the object out with --region"
             )
         default = SMALL_TOLERANCE * diagonal if diagonal < SMALL else TOLERANCE
-        method, reason = _choose_method(settings)
+        method, reason = _choose_method(settings, levelled)
         tolerance = float(settings.tolerance or default)
         floor = _floor(scan, levelled, settings) if settings.watertight else None
         omitted = Omitted.of(scan, levelled, tolerance, is_part=settings.region is not None)
@@ -248,7 +249,13 @@ def _floor(scan: Scan, part: Levelled, settings: Settings) -> float | None:
     return float(part.frame.to_level(on_floor)[2])
 
 
-def _choose_method(settings: Settings) -> tuple[Literal["cgca", "gpis"], str]:
+def _choose_method(settings: Settings, scan: Levelled) -> tuple[Literal["cgca", "gpis"], str]:
     if settings.method != "auto":
         return settings.method, "it was asked for"
+    from amodal.cgca.resolution import choose_voxel
+
+    found = scan.findings
+    is_free = settings.model is None and settings.voxel == "auto"
+    if is_free and max(found.extent) < FEWEST_VOXELS * choose_voxel(found):
+        return "gpis", "the scan is too small and sparse for cgca's voxels"
     return "cgca", "it is the default"
