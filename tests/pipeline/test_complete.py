@@ -53,7 +53,8 @@ def plain(monkeypatch):
 @pytest.mark.parametrize(
     ("radius", "options", "method", "why"),
     [
-        (0.1, {}, "cgca", "default"),
+        (0.1, {}, "gpis", "sparse"),
+        (0.1, {"voxel": 0.02}, "cgca", "default"),
         (1.0, {}, "cgca", "default"),
         (1.0, {"method": "gpis"}, "gpis", "asked"),
     ],

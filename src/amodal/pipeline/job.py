@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from amodal.cgca import Model
 
 SMALL = 0.5  # metres: a scan with a shorter diagonal gets a tolerance of its own
-FEWEST_VOXELS = 6  # along a scan, for cGCA to hold its shape
+FEWEST_VOXELS = 5  # along a scan, for cGCA to hold its shape
 TOLERANCE = 0.05  # metres
 LARGEST_CLOSED = 4.0  # metres
 SMALL_TOLERANCE = 1 / 20  # of a small scan's diagonal
