@@ -1,4 +1,4 @@
-"""How well collision chances hold for random spheres in space that the sensor could not see.
+"""How well collision probabilities hold for random spheres in space that the sensor could not see.
 
 python benchmarks/collisions.py [CASES] [--rooms 8] [--sensors]
 """
@@ -14,10 +14,10 @@ SURFACE_POINTS, WITNESSES, BINS = 1_000_000, 150, 10
 
 
 def measure(room: Room, with_sensors: bool, rng: np.random.Generator) -> np.ndarray:
-    """Rows: the chance; it touches; its centre is shut in; it holds no scan point; it reaches into
+    """Rows: probability; it touches; its centre is shut in; it holds no scan point; it reaches into
     unknown space; seconds.
     """
-    centres = room.places(40 * SPHERES, HEIGHTS, rng)
+    centres = room.positions(40 * SPHERES, HEIGHTS, rng)
     for eye in np.unique(room.sensors, axis=0):
         centres = centres[~room.in_sight(eye, centres)]
     centres = centres[:SPHERES]
@@ -26,22 +26,22 @@ def measure(room: Room, with_sensors: bool, rng: np.random.Generator) -> np.ndar
     mesh = trimesh.Trimesh(**trimesh.triangles.to_kwargs(room.triangles), process=False)
     surface = trimesh.sample.sample_surface(mesh, SURFACE_POINTS, seed=0)[0]
     touches = KDTree(surface, balanced_tree=False).query(centres)[0] < radii
-    witnesses = room.standpoints(WITNESSES, (0.25, 2.0), rng)
+    witnesses = room.viewpoints(WITNESSES, (0.25, 2.0), rng)
     shut_in = ~np.any([room.in_sight(eye, centres) for eye in witnesses], axis=0)
     untold = KDTree(room.scan).query(centres)[0] > radii
 
     result = room.completed(with_sensors)
     result.collision(centres[:1], 0.1)  # compiles, and builds the trees
-    chances, _, cpu = timed(result.collision, centres, radii)
+    probabilities, _, cpu = timed(result.collision, centres, radii)
     seconds = np.full(len(centres), cpu / len(centres))
-    unknown = result.collision(centres, radii, unknown=0) < chances
-    return np.array([chances, touches, shut_in, untold, unknown, seconds])
+    unknown = result.collision(centres, radii, unknown=0) < probabilities
+    return np.array([probabilities, touches, shut_in, untold, unknown, seconds])
 
 
-def describe(name: str, chances: np.ndarray, truth: np.ndarray) -> None:
-    bins = np.minimum(chances * BINS, BINS - 1).astype(int)
-    error = np.abs(np.bincount(bins, chances - truth)).sum() / len(truth)
-    brier, constant = np.mean((chances - truth) ** 2), truth.var()
+def describe(name: str, probabilities: np.ndarray, truth: np.ndarray) -> None:
+    bins = np.minimum(probabilities * BINS, BINS - 1).astype(int)
+    error = np.abs(np.bincount(bins, probabilities - truth)).sum() / len(truth)
+    brier, constant = np.mean((probabilities - truth) ** 2), truth.var()
     print(
         f"{name:32} {len(truth):6} spheres, {truth.mean():.0%} collide; calibration error "
         f"{error:.3f}, Brier {brier:.3f}, {1 - brier / constant:.0%} under a constant's"
@@ -52,12 +52,12 @@ def main() -> None:
     given = arguments(__doc__).parse_args()
     rng = np.random.default_rng(0)
     found = [measure(room, given.sensors, rng) for room in rooms(given.cases, given.rooms)]
-    chances, touches, shut_in, untold, unknown, seconds = np.hstack(found)
+    probabilities, touches, shut_in, untold, unknown, seconds = np.hstack(found)
     collides, untold = np.maximum(touches, shut_in), untold > 0
-    describe("touches or is shut in", chances, collides)
-    describe("the same, holding no scan point", chances[untold], collides[untold])
-    describe("the same, in judged space", chances[unknown == 0], collides[unknown == 0])
-    describe("touches", chances, touches)
+    describe("touches or is shut in", probabilities, collides)
+    describe("the same, holding no scan point", probabilities[untold], collides[untold])
+    describe("the same, in judged space", probabilities[unknown == 0], collides[unknown == 0])
+    describe("touches", probabilities, touches)
     print(f"{1 / seconds.mean():,.0f} spheres a second")
 
 

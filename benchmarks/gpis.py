@@ -44,9 +44,9 @@ def accuracy(options):
     near = rng.normal(points[~hole][:1500], spacing / 4)
     regions = {"data": near, "hole": points[hole], "anywhere": rng.uniform(-1.2, 1.2, near.shape)}
     print("median / 99th percentile / worst; surface in point spacings, deviation in per cent")
-    for name, (kernel, noise, (places, values)) in cases.items():
+    for name, (kernel, noise, (positions, values)) in cases.items():
         values = values + rng.normal(0, noise, len(values))
-        exact, fast = (GPIS(kernel, noise, s).fit(places, values) for s in ("exact", "scalable"))
+        exact, fast = (GPIS(kernel, noise, s).fit(positions, values) for s in ("exact", "scalable"))
         print(f"{name} ({len(values):,} constraints)")
         for region, at in regions.items():
             (mean, variance), (guess, spread) = (f.mean_and_variance(at) for f in (exact, fast))
@@ -64,17 +64,17 @@ def mean(options):
     from ferreus_rbf import interpolant_config as config
 
     rng, (count, half) = np.random.default_rng(0), options.size((40_000, 50_000), quick=(300, 300))
-    places, values = along_normals(*lumpy_ball(count, rng), 0.005)
+    positions, values = along_normals(*lumpy_ball(count, rng), 0.005)
     # Half of the queries are on the true surface, where the field's value is its error.
     queries = np.r_[lumpy_ball(half, rng)[0], rng.uniform(-1.2, 1.2, (half, 3))]
 
     def ours():
-        return GPIS(ThinPlate(), 1e-6).fit(places, values).mean(queries)
+        return GPIS(ThinPlate(), 1e-6).fit(positions, values).mean(queries)
 
     def peer(tolerance):
         stop = config.FittingAccuracy(tolerance, config.FittingAccuracyType.Relative)
         settings = config.InterpolantSettings(config.RBFKernelType.Linear, fitting_accuracy=stop)
-        return RBFInterpolator(places, values[:, None], settings).evaluate(queries).ravel()
+        return RBFInterpolator(positions, values[:, None], settings).evaluate(queries).ravel()
 
     ours()  # compiles
     runs = {

@@ -1,4 +1,4 @@
-"""How much hidden surface proposed views reveal, beside random standpoints.
+"""How much hidden surface proposed views reveal, beside random viewpoints.
 
 python benchmarks/next_views.py [CASES] [--rooms 8] [--sensors]
 """
@@ -13,9 +13,9 @@ RAYS, NOISE, VIEWS, RANDOM = 60_000, 0.005, 3, 50
 HEIGHTS = {"eye": (1.3, 1.7), "any": (0.25, 2.0)}
 
 
-def near(points: np.ndarray, places: np.ndarray) -> np.ndarray:
+def near(points: np.ndarray, positions: np.ndarray) -> np.ndarray:
     tree = KDTree(points, leafsize=64, balanced_tree=False, compact_nodes=False)
-    return tree.query(places, distance_upper_bound=NEAR)[0] < NEAR
+    return tree.query(positions, distance_upper_bound=NEAR)[0] < NEAR
 
 
 def measure(room: Room, with_sensors: bool, rng: np.random.Generator) -> dict[str, float]:
@@ -24,7 +24,7 @@ def measure(room: Room, with_sensors: bool, rng: np.random.Generator) -> dict[st
     def revealed(eyes: np.ndarray) -> np.ndarray:
         return np.array([near(room.sweep(eye, RAYS, rng), hidden) for eye in eyes])
 
-    random = {name: revealed(room.standpoints(RANDOM, at, rng)) for name, at in HEIGHTS.items()}
+    random = {name: revealed(room.viewpoints(RANDOM, at, rng)) for name, at in HEIGHTS.items()}
     result = room.completed(with_sensors)
     result.next_views(1)  # compiles
     views, _, seconds = timed(result.next_views, VIEWS)

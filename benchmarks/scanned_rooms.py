@@ -1,4 +1,4 @@
-"""Rooms with known truth that were scanned from a few places, for next_views and collisions."""
+"""Rooms with known truth that were scanned from a few positions, for next_views and collisions."""
 
 import argparse
 from collections.abc import Iterator
@@ -39,19 +39,19 @@ class Room:
         sensors = np.vstack([self.sensors, np.tile(eye, (len(points), 1))])
         return replace(self, scan=np.vstack([self.scan, points]), sensors=sensors)
 
-    def in_sight(self, eye: np.ndarray, places: np.ndarray) -> np.ndarray:
-        return cast(self.triangles, eye.astype(np.float32), places - eye)[0] >= 1
+    def in_sight(self, eye: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        return cast(self.triangles, eye.astype(np.float32), positions - eye)[0] >= 1
 
-    def places(self, count: int, heights: tuple[float, float], rng: np.random.Generator):
+    def positions(self, count: int, heights: tuple[float, float], rng: np.random.Generator):
         """Anywhere over the floor, furniture or not."""
         floor = self.truth[self.truth[:, 2] < np.quantile(self.truth[:, 2], 0.01) + 0.04]
         return rng.choice(floor, count) + rng.uniform(*heights, (count, 1)) * [0, 0, 1]
 
-    def standpoints(self, count: int, heights: tuple[float, float], rng: np.random.Generator):
-        """Places 20 cm clear of everything, and not shut in a cupboard."""
-        places = self.places(20 * count, heights, rng)
+    def viewpoints(self, count: int, heights: tuple[float, float], rng: np.random.Generator):
+        """Positions 20 cm clear of everything, and not shut in a cupboard."""
+        positions = self.positions(20 * count, heights, rng)
         found = []
-        for eye in places[KDTree(self.truth).query(places)[0] > 0.2]:
+        for eye in positions[KDTree(self.truth).query(positions)[0] > 0.2]:
             if np.median(np.linalg.norm(self.sweep(eye, 200, rng) - eye, axis=1)) > 0.7:
                 found.append(eye)
             if len(found) == count:

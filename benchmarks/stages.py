@@ -37,12 +37,12 @@ def completed(points: np.ndarray, method: str, options: Options) -> tuple[amodal
 def uses(result: amodal.Result, count: int, folder: Path) -> dict[str, float]:
     """Each use comes first to a result of its own, so it pays for whatever it has to build."""
     low, high = result.best.vertices.min(axis=0), result.best.vertices.max(axis=0)
-    places = np.random.default_rng(0).uniform(low, high, (count, 3))
-    few = places[: count // 100]
+    positions = np.random.default_rng(0).uniform(low, high, (count, 3))
+    few = positions[: count // 100]
     actions = {
         "Surfaces, with observed": lambda new: (new.best, new.samples),
-        f"probability, {count:,} points": lambda new: new.probability(places),
-        f"state, {count:,} points": lambda new: new.state(places),
+        f"probability, {count:,} points": lambda new: new.probability(positions),
+        f"state, {count:,} points": lambda new: new.state(positions),
         f"distance, {len(few):,} points": lambda new: new.distance(few),
         f"collision, {len(few):,} spheres": lambda new: new.collision(few, 0.1),
         "next_views": lambda new: new.next_views(),

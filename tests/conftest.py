@@ -26,6 +26,6 @@ def cache(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def den():
-    """Makes the result of a room of boxes, which den.py describes."""
-    return runpy.run_path(str(Path(__file__).with_name("den.py")))["den"]
+def known_room():
+    """Makes the result of a room of boxes, which known_room.py describes."""
+    return runpy.run_path(str(Path(__file__).with_name("known_room.py")))["known_room"]

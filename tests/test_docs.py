@@ -302,8 +302,9 @@ def test_an_example_runs_as_its_docstring_says(words, quick, capsys):
             assert 0 < guessed < area
             assert trimesh.load_mesh(mesh).area == pytest.approx(area, abs=0.1)
         case "robot_depth_camera":
-            chances = numbers(r"ahead: a (\d+)% ")
-            assert len(chances) == 4 and (np.diff(chances) >= 0).all()  # each path holds the last
+            probabilities = numbers(r"ahead: a (\d+)% ")
+            assert len(probabilities) == 4
+            assert (np.diff(probabilities) >= 0).all()  # each path holds the last
         case "train_on_meshes":
             assert amodal.load_model(re.search(r"--model (\S+)\n$", said)[1]).layout
         case _:

@@ -5,10 +5,10 @@ from amodal.cgca.networks.transition import Proposal
 from amodal.sparse import Grid, pack
 
 
-def kept(chances, nearby):
-    cells = torch.tensor([[x, 0, 0] for x in range(len(chances))])
+def kept(probabilities, nearby):
+    cells = torch.tensor([[x, 0, 0] for x in range(len(probabilities))])
     proposal = Proposal(
-        Grid(pack(cells)), torch.tensor(chances).logit(), torch.zeros(len(cells), 2)
+        Grid(pack(cells)), torch.tensor(probabilities).logit(), torch.zeros(len(cells), 2)
     )
     state = chain.mode_with_ridges(proposal, 0.43, torch.tensor(nearby))
     return state.grid.cells[:, 0].tolist()

@@ -21,10 +21,10 @@ def noise(cells):
 
 
 def test_independent_cells_are_drawn_as_often_as_they_are_likely():
-    chances = torch.tensor([0.05, 0.3, 0.5, 0.9])
-    prior = chances.logit()[:, None, None].expand(DRAWS, -1, -1, -1)
+    probabilities = torch.tensor([0.05, 0.3, 0.5, 0.9])
+    prior = probabilities.logit()[:, None, None].expand(DRAWS, -1, -1, -1)
     drawn = localise(prior, lambda _, log_odds, __: prior + log_odds, SNR, noise(4)) > 0
-    torch.testing.assert_close(drawn.float().mean((0, 2, 3)), chances, atol=0.025, rtol=0)
+    torch.testing.assert_close(drawn.float().mean((0, 2, 3)), probabilities, atol=0.025, rtol=0)
 
 
 def test_a_sample_is_one_whole_layout_and_never_a_blend():

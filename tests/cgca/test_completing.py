@@ -61,11 +61,11 @@ def test_holes_are_mended_with_one_flat_sheet_that_faces_the_room(mended):
         assert np.average(inwards, weights=mesh.area_faces) > 0.97
 
 
-def test_chances_and_states_follow_the_room(mended):
+def test_probabilities_and_states_follow_the_room(mended):
     assert mended.best.confidence.mean() > 0.95
     assert mended.probability(HOLES).min() > 0.9
-    places = [HOLES[0], [1.3, 0.6, 1.0], [1.3, 1.3, -0.15], [9, 9, 9]]
-    assert mended.state(places).tolist() == ["surface", "free", "inside", "unknown"]
+    positions = [HOLES[0], [1.3, 0.6, 1.0], [1.3, 1.3, -0.15], [9, 9, 9]]
+    assert mended.state(positions).tolist() == ["surface", "free", "inside", "unknown"]
 
 
 def test_a_complete_scan_gains_next_to_nothing():
@@ -90,8 +90,8 @@ def test_a_doorway_that_the_sensor_saw_through_stays_open():
 
 
 def test_a_floor_does_not_run_on_past_the_scan():
-    places = np.random.default_rng(0).uniform([-2, -2, 0], [2, 2, 0.003], (20_000, 3))
-    vertices = complete(places[np.hypot(*places.T[:2]) < 2], samples=0).best.vertices
+    positions = np.random.default_rng(0).uniform([-2, -2, 0], [2, 2, 0.003], (20_000, 3))
+    vertices = complete(positions[np.hypot(*positions.T[:2]) < 2], samples=0).best.vertices
     assert 1.95 < np.hypot(*vertices.T[:2]).max() < 2.4
 
 
@@ -167,8 +167,8 @@ def open_edges(surface):
 
 def test_a_longer_distance_is_never_less_likely():
     logits = torch.randn(50, len(calibration.DISTANCES), generator=torch.Generator().manual_seed(0))
-    chances = torch.stack([calibration.within(logits, d) for d in np.geomspace(0.01, 5, 40)])
-    assert (chances.diff(dim=0) >= -1e-6).all()
+    probabilities = torch.stack([calibration.within(logits, d) for d in np.geomspace(0.01, 5, 40)])
+    assert (probabilities.diff(dim=0) >= -1e-6).all()
     ordered = logits.sort().values
     torch.testing.assert_close(calibration.within(ordered, 1.0), ordered[:, 2].sigmoid())
 

@@ -18,23 +18,23 @@ CENTRE = np.array([16.3, 15.8, 16.1])
 
 class ExactField:
     def __init__(self, nearest):
-        self.nearest = lambda places: nearest(places - CENTRE) + CENTRE
+        self.nearest = lambda positions: nearest(positions - CENTRE) + CENTRE
         cells = np.argwhere(np.ones((32, 32, 32)))
         cells = cells[np.abs(self.nearest(cells + 0.5) - cells - 0.5).max(1) <= 0.6]
         self.grid = Grid(pack(torch.from_numpy(cells)))
         self.levels = [SimpleNamespace(grid=self.grid, features=torch.zeros(1))]
 
     def __call__(self, rows, within):
-        places = (self.grid.cells[rows] + within).numpy()
-        return torch.from_numpy(self.nearest(places) - places).float()
+        positions = (self.grid.cells[rows] + within).numpy()
+        return torch.from_numpy(self.nearest(positions) - positions).float()
 
 
-def mesh(nearest, solid=lambda places: np.zeros(len(places)), seen=None, parts=2):
+def mesh(nearest, solid=lambda positions: np.zeros(len(positions)), seen=None, parts=2):
     vertices, faces = meshing.extract(
         ExactField(nearest),
         parts,
-        lambda places: solid(places - CENTRE).astype(np.float32),
-        lambda places: seen(places - CENTRE) if seen else np.ones(len(places), bool),
+        lambda positions: solid(positions - CENTRE).astype(np.float32),
+        lambda positions: seen(positions - CENTRE) if seen else np.ones(len(positions), bool),
     )
     return trimesh.Trimesh(vertices - CENTRE, faces, process=False)
 
@@ -59,9 +59,9 @@ def test_a_sheet_with_air_on_both_sides_is_not_doubled(seed):
 
 
 def test_a_rod_thinner_than_a_cell_keeps_its_length_and_girth():
-    def nearest(places):
-        axis = places.clip([0, 0, -10], [0, 0, 10])
-        return axis + 0.2 * (places - axis) / length(places - axis)
+    def nearest(positions):
+        axis = positions.clip([0, 0, -10], [0, 0, 10])
+        return axis + 0.2 * (positions - axis) / length(positions - axis)
 
     rod = mesh(nearest)
     assert rod.extents[2] == pytest.approx(20.4, abs=0.3)
@@ -69,19 +69,19 @@ def test_a_rod_thinner_than_a_cell_keeps_its_length_and_girth():
 
 
 def test_a_piece_that_touches_nothing_seen_is_left_out():
-    def nearest(places):
-        centres = np.where(places[:, :1] < 0, -7, 7) * [1, 0, 0]
-        return centres + 4 * (places - centres) / length(places - centres)
+    def nearest(positions):
+        centres = np.where(positions[:, :1] < 0, -7, 7) * [1, 0, 0]
+        return centres + 4 * (positions - centres) / length(positions - centres)
 
     assert mesh(nearest).bounds[0, 0] < -10
-    assert mesh(nearest, seen=lambda places: places[:, 0] > 10).bounds[0, 0] > 2
+    assert mesh(nearest, seen=lambda positions: positions[:, 0] > 10).bounds[0, 0] > 2
 
 
 def test_interpolation_is_trilinear_between_voxel_centres():
     rng = np.random.default_rng(0)
-    volume, places = rng.random((5, 6, 4, 2), np.float32), rng.uniform(-2, 8, (500, 3))
-    for channel, found in enumerate(interpolate(volume, places).T):
+    volume, positions = rng.random((5, 6, 4, 2), np.float32), rng.uniform(-2, 8, (500, 3))
+    for channel, found in enumerate(interpolate(volume, positions).T):
         want = ndimage.map_coordinates(
-            volume[..., channel], places.T - 0.5, order=1, mode="nearest"
+            volume[..., channel], positions.T - 0.5, order=1, mode="nearest"
         )
         np.testing.assert_allclose(found, want, atol=1e-5)

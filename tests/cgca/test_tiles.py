@@ -59,8 +59,10 @@ def test_out_of_memory_means_smaller_tiles(monkeypatch, stage, longest, metres):
     for one, two in zip((whole.best, *whole.samples), (halved.best, *halved.samples), strict=True):
         assert np.quantile(KDTree(one.vertices).query(two.vertices)[0], 0.99) < metres
         assert two.to_trimesh().area == pytest.approx(one.to_trimesh().area, rel=metres + 0.005)
-    places = whole.best.vertices
-    assert np.abs(whole.probability(places) - halved.probability(places)).mean() < max(metres, 0.01)
+    positions = whole.best.vertices
+    assert np.abs(whole.probability(positions) - halved.probability(positions)).mean() < max(
+        metres, 0.01
+    )
     last = halved.record.estimate.steps[0][-1]
     assert len(np.unique(last, axis=0)) == len(last) > 1000
 

@@ -8,8 +8,8 @@ from amodal.geometry.marching_cubes import marching_cubes
 from amodal.gpis import GPIS, along_normals
 
 
-def anywhere(places):
-    return np.ones(len(places), bool)
+def anywhere(positions):
+    return np.ones(len(positions), bool)
 
 
 @given(st.integers(0, 10_000))

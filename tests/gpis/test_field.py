@@ -175,8 +175,8 @@ def test_bad_input_is_named(call, message):
 def test_offsets_shrink_between_close_surfaces():
     line = np.linspace(0, 1, 50)
     points = np.r_[np.c_[line, 0 * line], np.c_[line, 0 * line + 0.1]]
-    places, values = along_normals(points, np.repeat([[0, 1], [0, -1]], 50, axis=0), offset=0.2)
-    np.testing.assert_allclose(values, 0.05 - np.abs(places[:, 1] - 0.05), atol=1e-12)
+    positions, values = along_normals(points, np.repeat([[0, 1], [0, -1]], 50, axis=0), offset=0.2)
+    np.testing.assert_allclose(values, 0.05 - np.abs(positions[:, 1] - 0.05), atol=1e-12)
 
 
 def test_the_docstring_runs():

@@ -17,9 +17,9 @@ def pair(request, sphere):
     kernel, noise = request.param
     points = sphere(1700)
     points = points[points[:, 2] < 0.7]
-    places, values = along_normals(points, points, 0.03)
+    positions, values = along_normals(points, points, 0.03)
     values = values + np.random.default_rng(0).normal(0, noise, len(values))
-    return [GPIS(kernel, noise, solver).fit(places, values) for solver in ("exact", "auto")]
+    return [GPIS(kernel, noise, solver).fit(positions, values) for solver in ("exact", "auto")]
 
 
 def test_it_is_picked_by_size_and_agrees_with_the_exact_solver(pair, sphere):

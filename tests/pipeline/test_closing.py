@@ -20,7 +20,7 @@ def as_readers_see_it(mesh):
     return trimesh.Trimesh(mesh.vertices, mesh.faces)  # which welds vertices that share a place
 
 
-def closed(mesh, solid_within=0.0, beyond=lambda places: np.full(len(places), -1.0)):
+def closed(mesh, solid_within=0.0, beyond=lambda positions: np.full(len(positions), -1.0)):
     radius = np.linalg.norm(np.moveaxis(np.indices((33, 33, 33)), 0, -1) / 20 - 0.8, axis=-1)
     inside = np.clip(0.5 + (solid_within - radius) / 0.1, 0, 1) * (solid_within > 0)
     volume = Volume(np.full(3, -0.8), 0.05, np.full(radius.shape, 0.1), inside, radius < 1)
@@ -51,9 +51,9 @@ def test_a_sheet_with_nothing_behind_it_becomes_a_thin_wall(holed):
 
 
 def test_the_solid_is_closed_where_it_is_cut(holed):
-    shape = as_readers_see_it(closed(holed, 0.5, lambda places: -places[:, 2]))
+    shape = as_readers_see_it(closed(holed, 0.5, lambda positions: -positions[:, 2]))
     assert shape.is_volume and shape.bounds[0, 2] == pytest.approx(0, abs=0.002)
-    assert not len(closed(holed, 0.5, lambda places: 2 - places[:, 2]).faces)
+    assert not len(closed(holed, 0.5, lambda positions: 2 - positions[:, 2]).faces)
 
 
 def test_a_thin_wall_stays_closed_when_decimated(holed):

@@ -103,12 +103,12 @@ def test_a_sample_with_nothing_confident_is_left_out(monkeypatch, tmp_path):
 @pytest.mark.parametrize("options", [{"max_faces": 12}, {"min_confidence": 0.95}])
 def test_trimming_the_meshes_changes_no_answer(plain, tmp_path, options):
     complete(dome(), **options).save(tmp_path)
-    trimmed, places = amodal.load(tmp_path), np.random.default_rng(0).normal(0, 0.08, (300, 3))
+    trimmed, positions = amodal.load(tmp_path), np.random.default_rng(0).normal(0, 0.08, (300, 3))
     assert len(trimmed.best.faces) < len(plain.best.faces)
     for ask in (
-        lambda result: result.collision(places, 0.01, unknown=0),
-        lambda result: result.distance(places).mean,
-        lambda result: result.probability(places),
+        lambda result: result.collision(positions, 0.01, unknown=0),
+        lambda result: result.distance(positions).mean,
+        lambda result: result.probability(positions),
     ):
         np.testing.assert_array_equal(ask(trimmed), ask(plain))
 

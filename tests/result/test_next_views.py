@@ -21,20 +21,20 @@ def gains(views):
 
 
 @pytest.mark.parametrize("sensors", [True, False])
-def test_the_first_view_goes_behind_what_hid_the_most(den, sensors):
-    result = den(sensors)
+def test_the_first_view_goes_behind_what_hid_the_most(known_room, sensors):
+    result = known_room(sensors)
     views = result.next_views(3)
-    places = levelled(result, views)
-    assert len(views) == 3 and places[0, 0] > 2.6
+    positions = levelled(result, views)
+    assert len(views) == 3 and positions[0, 0] > 2.6
     assert (result.state([view.position for view in views]) == "free").all()
     assert result.distance([view.position for view in views]).samples[1].min() > 200
-    assert places[:, 2].min() > 0.249 and places[:, 2].max() < 2.001
+    assert positions[:, 2].min() > 0.249 and positions[:, 2].max() < 2.001
     assert views[0].gain > 3 * views[1].gain > 0  # the second does not count the same again
     assert sum(gains(views)) < result.report["best"]["guessed_m2"]
 
 
-def test_the_gain_is_the_hidden_area_that_exact_rays_reach(den):
-    result = den()
+def test_the_gain_is_the_hidden_area_that_exact_rays_reach(known_room):
+    result = known_room()
     estimate = result.record.estimate
     alone = Result(replace(result.record, estimate=replace(estimate, samples=())))
     hidden = Hidden.of(alone.record.estimate, result.support, np.random.default_rng(0))
@@ -48,8 +48,8 @@ def test_the_gain_is_the_hidden_area_that_exact_rays_reach(den):
     assert view.gain == pytest.approx(hidden.area * exact.sum(), rel=0.15)
 
 
-def test_a_camera_sees_less_and_is_aimed(den):
-    result, frame = den(), den().record.scan.frame
+def test_a_camera_sees_less_and_is_aimed(known_room):
+    result, frame = known_room(), known_room().record.scan.frame
     spot = frame.to_scan([BEHIND])
     cameras = [Camera(), Camera(fov=(360, 30)), Camera(fov=(60, 45)), Camera(fov=(30, 20))]
     seen = [result.next_views(1, camera, spot)[0].gain for camera in cameras]
@@ -71,8 +71,8 @@ def test_the_field_of_view_is_that_of_a_pinhole():
     assert covered.tolist() == [[True, False, False, False], [False, False, False, True]]
 
 
-def test_heights_and_clearance_bound_the_search(den):
-    result = den()
+def test_heights_and_clearance_bound_the_search(known_room):
+    result = known_room()
     views = result.next_views(2, Camera(fov=(90, 60), heights=(0.8, 0.8)))
     assert levelled(result, views)[:, 2] == pytest.approx([0.8, 0.8])
     # The way round the wardrobe is 1 m wide, so this sensor stays on its own side.
@@ -80,8 +80,8 @@ def test_heights_and_clearance_bound_the_search(den):
     assert result.next_views(2, Camera(clearance=2)) == []
 
 
-def test_candidates_are_chosen_from(den):
-    result, frame = den(), den().record.scan.frame
+def test_candidates_are_chosen_from(known_room):
+    result, frame = known_room(), known_room().record.scan.frame
     spots = frame.to_scan([IN_WARDROBE, BESIDE, BEHIND])
     views = result.next_views(5, candidates=spots)
     assert views[0].candidate == 2 and np.allclose(views[0].position, spots[2])
@@ -100,15 +100,17 @@ def test_a_small_object_is_seen_from_its_hidden_side(ball):
     assert view.position[0] < 3 and view.direction[0] > 0.8
 
 
-def test_views_are_reported_and_come_back_the_same(den, tmp_path):
-    den().save(tmp_path)
+def test_views_are_reported_and_come_back_the_same(known_room, tmp_path):
+    known_room().save(tmp_path)
     listed = json.loads((tmp_path / "report.json").read_text())["next_views"]
     loaded = amodal.load(tmp_path)
     assert [view["position"] for view in listed] == [
         view.position.tolist() for view in loaded.next_views()
     ]
-    assert len(listed) == 3 and listed[0]["gain_m2"] == den().next_views(1)[0].gain
-    for kept, given in zip(loaded.record.estimate.steps, den().record.estimate.steps, strict=True):
+    assert len(listed) == 3 and listed[0]["gain_m2"] == known_room().next_views(1)[0].gain
+    for kept, given in zip(
+        loaded.record.estimate.steps, known_room().record.estimate.steps, strict=True
+    ):
         assert all(np.array_equal(a, b) for a, b in zip(kept, given, strict=True))
 
 
@@ -127,6 +129,6 @@ def test_views_are_reported_and_come_back_the_same(den, tmp_path):
         (lambda result: Camera(clearance=-1), "clearance"),
     ],
 )
-def test_bad_questions_are_refused(den, ask, cause):
+def test_bad_questions_are_refused(known_room, ask, cause):
     with pytest.raises(InputError, match=cause):
-        ask(den())
+        ask(known_room())

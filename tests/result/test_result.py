@@ -73,16 +73,16 @@ def test_gaps_between_points_count_as_observed_and_holes_do_not(count):
 def test_probability_is_interpolated_and_zero_far_away(ball):
     result = ball(MAP * 1000, 0.001, "+y")
     radii = np.array([0, 500, 550, 600, 5000])
-    chance = result.probability(MAP * 1000 + radii[:, None] * [-0.6, 0.8, 0])
-    np.testing.assert_allclose(chance, [0, 1, 0.5, 0, 0], atol=0.06)
+    probability = result.probability(MAP * 1000 + radii[:, None] * [-0.6, 0.8, 0])
+    np.testing.assert_allclose(probability, [0, 1, 0.5, 0, 0], atol=0.06)
 
 
 def test_states(ball):
-    places = np.array([[0, 0, 0], [-0.5, 0, 0], [0.65, 0, 0], [-0.65, 0, 0], [1.5, 0, 0]])
+    positions = np.array([[0, 0, 0], [-0.5, 0, 0], [0.65, 0, 0], [-0.65, 0, 0], [1.5, 0, 0]])
     # Behind the half that was scanned, the method's word is not enough.
-    assert ball().state(places).tolist() == ["inside", "surface", "free", "unknown", "unknown"]
+    assert ball().state(positions).tolist() == ["inside", "surface", "free", "unknown", "unknown"]
     seen = ball(sensor=[3, 0, 0])
-    assert seen.state(places).tolist() == ["inside", "surface", "free", "unknown", "free"]
+    assert seen.state(positions).tolist() == ["inside", "surface", "free", "unknown", "free"]
     assert seen.state([[1.5, 0.6, 0], [9, 0, 0]]).tolist() == ["unknown", "unknown"]
 
 

@@ -33,9 +33,9 @@ def test_load_brings_back_the_whole_result(ball, tmp_path):
     for a, b in zip((saved.best, *saved.samples), (loaded.best, *loaded.samples), strict=True):
         for name in vars(a):
             np.testing.assert_array_equal(getattr(b, name), getattr(a, name), strict=True)
-    places = offset + np.random.default_rng(0).uniform(-900, 900, (2000, 3))
-    np.testing.assert_array_equal(loaded.probability(places), saved.probability(places))
-    np.testing.assert_array_equal(loaded.state(places), saved.state(places))
+    positions = offset + np.random.default_rng(0).uniform(-900, 900, (2000, 3))
+    np.testing.assert_array_equal(loaded.probability(positions), saved.probability(positions))
+    np.testing.assert_array_equal(loaded.state(positions), saved.state(positions))
     assert (loaded.report, loaded.record.crs) == (saved.report, crs)
     loaded.save(tmp_path / "again")
     assert contents(tmp_path / "again") == contents(tmp_path / "deep" / "out")
@@ -135,7 +135,7 @@ def test_an_input_is_neither_overwritten_nor_removed_as_stale(ball, tmp_path, na
         ("out", "fbx", "format must be"),
     ],
 )
-def test_unusable_places_are_refused(ball, tmp_path, name, format, cause):
+def test_unusable_destinations_are_refused(ball, tmp_path, name, format, cause):
     (tmp_path / "file").touch()
     (tmp_path / "taken" / "preview.png").mkdir(parents=True)
     with pytest.raises(InputError, match=cause):

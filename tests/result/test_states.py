@@ -81,8 +81,8 @@ def test_a_sphere_around_a_measured_point_collides(seed, sensor, scale, toleranc
     corner = rng.uniform([1.2, 1, 0], [2, 1.5, 0.5])
     furniture = boxes(ROOM, [corner, corner + rng.uniform(0.02, 0.9, 3)])
     points = sweep(furniture, EYES[0], int(rng.choice([3000, 20_000]))).points
-    strays = rng.normal(0, 10 ** rng.uniform(0, 3), (20, 3))
-    points = np.vstack([points + rng.normal(0, 0.004, points.shape), strays])
+    outliers = rng.normal(0, 10 ** rng.uniform(0, 3), (20, 3))
+    points = np.vstack([points + rng.normal(0, 0.004, points.shape), outliers])
     region = np.array([[-1, -1, -1], [2.5, 4, 3]]) / scale if part else None
     scan = Scan(points / scale, sensors=EYES[0] / scale if sensor else None)
     result = complete(scan, units=scale, tolerance=tolerance, region=region, **options)
@@ -170,9 +170,13 @@ def test_what_carving_takes_from_the_meshes_leaves_the_volume_too():
     scan, estimate = result.record.scan, result.record.estimate
     floor, phantom = [[2, 2, -0.01], [2.2, 2.2, 0]], [[1.5, 1.3, 1], [1.51, 1.7, 1.4]]
     mesh, volume = mesh_of(boxes(floor, phantom), scan.frame), estimate.volume
-    chances = volume.surface.copy()
-    chances[tuple(np.rint((mesh.vertices - volume.origin) / volume.spacing).astype(int).T)] = 1
-    guess = Estimate(mesh, (), replace(volume, surface=chances, inside=chances), estimate.cell)
+    probabilities = volume.surface.copy()
+    probabilities[
+        tuple(np.rint((mesh.vertices - volume.origin) / volume.spacing).astype(int).T)
+    ] = 1
+    guess = Estimate(
+        mesh, (), replace(volume, surface=probabilities, inside=probabilities), estimate.cell
+    )
     assert with_estimate(result, **vars(guess)).probability(place) > 0.3
     result = with_estimate(result, **vars(carved(guess, scan)))
     assert result.state(place) == "free" and result.collision(place, 0.1) < 0.01

@@ -33,9 +33,9 @@ def test_a_triangle_with_no_area_is_a_line_or_a_point():
     assert BVH(mesh).distance(np.array([[1, 3, 0], [9, 0, 2]])).tolist() == [3, 2]
 
 
-def test_spread_is_the_mean_distance_to_the_other_completions(den):
-    best, (crowded, bare, _) = den().best, den().samples
-    x, y, z = den().record.scan.frame.to_level(best.vertices).T
+def test_spread_is_the_mean_distance_to_the_other_completions(known_room):
+    best, (crowded, bare, _) = known_room().best, known_room().samples
+    x, y, z = known_room().record.scan.frame.to_level(best.vertices).T
     crate = (abs(x - 3.5) < 0.31) & (abs(y - 0.5) < 0.31) & (z < 1)
     # Two of the other three lack the crate, and their nearest is a wall, the floor or the wardrobe.
     millimetres = 1000 * np.min([4 - x, y, z, x - 2.6], axis=0)
@@ -45,14 +45,14 @@ def test_spread_is_the_mean_distance_to_the_other_completions(den):
     assert bare.spread.max() < 0.01
 
 
-def test_spread_is_zero_without_samples(den):
-    record = den().record
+def test_spread_is_zero_without_samples(known_room):
+    record = known_room().record
     best = Result(replace(record, estimate=replace(record.estimate, samples=()))).best
     np.testing.assert_array_equal(best.spread, np.zeros(len(best.vertices), "f"), strict=True)
 
 
-def test_normals_face_open_air_in_the_scans_frame(den):
-    best, frame = den().best, den().record.scan.frame
+def test_normals_face_free_space_in_the_scans_frame(known_room):
+    best, frame = known_room().best, known_room().record.scan.frame
     x, y, z = frame.to_level(best.vertices).T
     ceiling = (z > 2.49) & (abs(x - 2) < 1.9) & (abs(y - 1.5) < 1.4)
     assert ceiling.any() and np.allclose(best.normals[ceiling], -frame.rotation[2], atol=1e-5)
@@ -65,8 +65,8 @@ def test_normals_are_unit_where_faces_cancel_or_are_missing():
     assert np.allclose(abs(normals[:3, 0]), 1) and np.allclose(np.linalg.norm(normals[3]), 1)
 
 
-def test_a_surface_stays_lazy_and_whole_when_saved_copied_or_pickled(den, tmp_path):
-    result = Result(den().record)
+def test_a_surface_stays_lazy_and_whole_when_saved_copied_or_pickled(known_room, tmp_path):
+    result = Result(known_room().record)
     result.save(tmp_path)
     assert "samples" not in vars(result)
     best = result.best

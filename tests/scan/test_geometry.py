@@ -70,7 +70,7 @@ def test_flipped_normals_are_repaired_from_a_sensor_and_otherwise_set_aside():
 
 
 def test_directions_over_a_sphere_are_even():
-    places = over_a_sphere(300)
-    np.testing.assert_allclose(np.linalg.norm(places, axis=1), 1)
-    gaps = KDTree(places).query(places, [2])[0]
-    assert 0.8 < gaps.min() / np.sqrt(4 * np.pi / len(places)) < 1
+    positions = over_a_sphere(300)
+    np.testing.assert_allclose(np.linalg.norm(positions, axis=1), 1)
+    gaps = KDTree(positions).query(positions, [2])[0]
+    assert 0.8 < gaps.min() / np.sqrt(4 * np.pi / len(positions)) < 1

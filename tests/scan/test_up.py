@@ -104,7 +104,7 @@ def hillside(box, rng):
 
 
 @pytest.mark.parametrize("site", [storeys, hall, facade, tunnel, hillside])
-def test_tall_and_open_places_keep_z_and_are_mostly_righted_from_y(box, site):
+def test_tall_and_open_sites_keep_z_and_are_mostly_righted_from_y(box, site):
     righted = 0
     for heading in (0, 90, 180, 270, 33):
         rng = np.random.default_rng(heading)

@@ -113,16 +113,16 @@ def test_the_shell_is_the_border_of_the_space_behind_it(seed):
     triangles = move(np.vstack([room.shell(), room.ceiling()]), pose)
     corner, shape = triangles.min(axis=(0, 1)) - 0.3, (70, 70, 28)
     behind = Space(air_of(room, ceiling=True), pose).behind(corner, shape, 0.15).ravel()
-    places = centres(corner, shape, 0.15)
-    heights = move(places, np.linalg.inv(pose))[:, 2]
+    positions = centres(corner, shape, 0.15)
+    heights = move(positions, np.linalg.inv(pose))[:, 2]
     assert behind[(heights < -0.001) | (heights > room.height + 0.001)].all()
-    eye = rng.choice(places[~behind])
-    reach, _ = cast(triangles, eye, places - eye + 1e-6)
+    eye = rng.choice(positions[~behind])
+    reach, _ = cast(triangles, eye, positions - eye + 1e-6)
     in_view = np.isfinite(reach) & (reach > 1.001)
     assert in_view.sum() > 100
     assert not behind[in_view].any()
     sky = eye + np.array([0, 0, 100])
-    assert (cast(triangles, sky, places[~behind] - sky)[0] < 1 + 1e-6).all()
+    assert (cast(triangles, sky, positions[~behind] - sky)[0] < 1 + 1e-6).all()
 
 
 def test_footprints_overlap_when_they_share_a_point():
@@ -150,7 +150,7 @@ def test_furniture_stays_within_the_walls(library, lived_in):
     assert np.mean(counts) > 7
 
 
-def test_the_demo_is_a_furnished_room_without_a_ceiling_seen_from_two_places():
+def test_the_demo_is_a_furnished_room_without_a_ceiling_seen_from_two_positions():
     scene = demo_scene(0)
     assert len(np.unique(scene.sensors, axis=0)) == 2
     assert scene.furniture.sum() > 15 * DENSITY

@@ -15,7 +15,7 @@ def random_grid(device, share=0.15, seed=0):
     return Grid(pack(index[:, 1:] - SIDE // 2, index[:, 0]).to(device))
 
 
-def places(grid, side):
+def positions(grid, side):
     return (grid.scene.cpu(), *(grid.cells.cpu() + side // 2).T)
 
 
@@ -25,7 +25,7 @@ def dense_convolution(layer, weight, x, source, target):
     kernel[tuple(torch.tensor(layer.offsets).T + reach)] = weight.unflatten(0, (-1, x.shape[1]))
     side = SIDE // 2 if isinstance(layer, Up) else SIDE
     volume = x.new_zeros(2, side, side, side, x.shape[1])
-    volume[places(source, side)] = x
+    volume[positions(source, side)] = x
     volume = volume.movedim(-1, 1)
     if isinstance(layer, Up):
         out = functional.conv_transpose3d(
@@ -34,7 +34,7 @@ def dense_convolution(layer, weight, x, source, target):
     else:
         stride = 2 if isinstance(layer, Down) else 1
         out = functional.conv3d(volume, kernel.permute(4, 3, 0, 1, 2), None, stride, reach)
-    return out.movedim(1, -1)[places(target, out.shape[-1])]
+    return out.movedim(1, -1)[positions(target, out.shape[-1])]
 
 
 def check(layer, grid, other=None, fused=True, autocast=None):

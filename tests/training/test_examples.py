@@ -37,7 +37,7 @@ def octants_seen(summary):
 
 
 @pytest.mark.parametrize("swapped", [False, True])
-def test_a_window_turns_vectors_with_their_places(swapped):
+def test_a_window_turns_vectors_with_their_positions(swapped):
     queries = np.array([[3.2, 4.1, 5.3, 0.5, -0.25, 0.75]])
     ends = np.c_[queries[:, :3] + queries[:, 3:], np.zeros((1, 3))]
     window = Window(np.array([1, 2, 0]), np.array([8, 12, 8]), (0,), swapped)

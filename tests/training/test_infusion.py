@@ -26,16 +26,16 @@ def test_the_loss_and_its_gradient_are_the_kl_divergence_from_the_infusion_kerne
     rate = torch.full((50,), alpha, dtype=torch.float64)
     found = sum(divergence(proposal, target, rate, sigma))
 
-    chance = (1 - alpha) * logits.sigmoid() + alpha * target.occupied
+    probability = (1 - alpha) * logits.sigmoid() + alpha * target.occupied
     blended = (1 - alpha) * means + alpha * codes
-    want = kl_divergence(Bernoulli(probs=chance), Bernoulli(logits=logits))
-    want = want + chance * kl_divergence(Normal(blended, sigma), Normal(means, sigma)).sum(1)
+    want = kl_divergence(Bernoulli(probs=probability), Bernoulli(logits=logits))
+    want = want + probability * kl_divergence(Normal(blended, sigma), Normal(means, sigma)).sum(1)
     torch.testing.assert_close(found, want, atol=1e-6, rtol=1e-6)
     gradients = [torch.autograd.grad(loss.sum(), [logits, means]) for loss in (found, want)]
     torch.testing.assert_close(*gradients, atol=1e-6, rtol=1e-6)
 
     infused = infuse(proposal, target, rate, rate)
-    torch.testing.assert_close((infused.logits.sigmoid(), infused.means), (chance, blended))
+    torch.testing.assert_close((infused.logits.sigmoid(), infused.means), (probability, blended))
 
 
 @given(st.integers(0, 999), st.integers(1, 3))

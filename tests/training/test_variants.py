@@ -85,9 +85,9 @@ def test_an_autoencoder_reconstructs_to_well_within_a_voxel(name):
 def test_a_distance_field_gives_the_vector_to_its_plane(squash):
     normal, corners = torch.tensor([2.0, -1, 2]) / 3, torch.tensor(cube(0, 1)).float()
     level = SimpleNamespace(corners=torch.arange(8)[None], features=corners @ normal[:, None] - 0.5)
-    places = torch.rand(200, 3, generator=torch.Generator().manual_seed(0))
-    heights = places @ normal - 0.5
-    vectors = Field([level], squash)(torch.zeros(200).long(), places)
+    positions = torch.rand(200, 3, generator=torch.Generator().manual_seed(0))
+    heights = positions @ normal - 0.5
+    vectors = Field([level], squash)(torch.zeros(200).long(), positions)
     clear = heights.abs() > 0.1  # of the unsigned field's crease
     torch.testing.assert_close(vectors[clear], -heights[clear, None] * normal)
 
@@ -187,10 +187,10 @@ def test_a_cohort_takes_the_chains_that_fit_its_cells():
 
 def test_inside_is_within_furniture_or_behind_the_shell():
     scene = ball_scene(Space((Prism(EVERYWHERE.corners, -0.3, 9),)))
-    places = np.random.default_rng(0).uniform(-0.4, 0.4, (3000, 3))
-    radii = np.linalg.norm(places, axis=1)
+    positions = np.random.default_rng(0).uniform(-0.4, 0.4, (3000, 3))
+    radii = np.linalg.norm(positions, axis=1)
     clear = np.abs(radii - 0.2) > 0.01
-    assert (inside(scene, places) == (radii < 0.2) | (places[:, 2] < -0.3))[clear].all()
+    assert (inside(scene, positions) == (radii < 0.2) | (positions[:, 2] < -0.3))[clear].all()
 
 
 def test_a_scan_teaches_nothing_of_space_that_it_never_saw(tmp_path):
@@ -215,7 +215,7 @@ def test_a_scan_teaches_nothing_of_space_that_it_never_saw(tmp_path):
 
 
 @pytest.mark.parametrize("sensor", [[0.0, 0, 2], [np.nan] * 3], ids=["known", "unknown"])
-def test_most_examples_hide_a_whole_standpoint_where_there_is_a_choice(sensor):
+def test_most_examples_hide_a_whole_viewpoint_where_there_is_a_choice(sensor):
     rng = np.random.default_rng(0)
     points = exterior(3 * BALL.triangles, rng).points
     right = points[:, :1] > 0

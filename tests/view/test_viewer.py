@@ -49,8 +49,8 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def viewer(den):
-    with den(name=NAME).show(port=0, block=False) as viewer:
+def viewer(known_room):
+    with known_room(name=NAME).show(port=0, block=False) as viewer:
         yield viewer
 
 
@@ -126,13 +126,15 @@ def is_framed(seen):
     return seen["blue"] > 1000 and drawn[3:-3, 3:-3].sum() == drawn.sum()
 
 
-def test_the_page_draws_the_result_and_follows_its_controls(visit, viewer, den):
+def test_the_page_draws_the_result_and_follows_its_controls(visit, viewer, known_room):
     page = visit(viewer)
     until(page, lambda now: now["drawn"] > 50_000 and now["blue"] > 5000 and now["orange"] > 50)
     expect(page.get_by_text(NAME, exact=True)).to_be_visible()
     expect(page).to_have_title(f"{NAME} - amodal")
     assert page.locator("#made").count() == 0
-    expect(page.get_by_text(f"1 should reveal {den().next_views()[0].gain:.0f} m²")).to_be_visible()
+    expect(
+        page.get_by_text(f"1 should reveal {known_room().next_views()[0].gain:.0f} m²")
+    ).to_be_visible()
     page.get_by_label("Next views").click()
     first = until(page, lambda now: now["orange"] == 0)
 
@@ -155,15 +157,15 @@ def test_the_page_draws_the_result_and_follows_its_controls(visit, viewer, den):
     until(page, lambda now: now["drawn"] > 50_000 and now["green"] == 0)
 
 
-def test_each_tab_has_its_own_cut_away_and_exports_it_only_when_asked(visit, viewer, den):
+def test_each_tab_has_its_own_cut_away_and_exports_it_only_when_asked(visit, viewer, known_room):
     def standing(page):
         """Where the walls that are left lie, from the middle of the room."""
-        vertices = den().record.scan.frame.to_level(download(page).vertices)
+        vertices = known_room().record.scan.frame.to_level(download(page).vertices)
         return vertices[vertices[:, 2] > 1, :2].mean(axis=0) - [2, 1.5]
 
     one = visit(viewer)
     until(one, lambda now: now["blue"] > 5000 and now["orange"] > 50)
-    assert np.allclose(download(one).vertices, den().best.vertices, atol=0.01)
+    assert np.allclose(download(one).vertices, known_room().best.vertices, atol=0.01)
     before = counts(one)
 
     other = visit(viewer)
@@ -202,10 +204,10 @@ def test_steps_are_named_and_play_can_be_stopped(visit, viewer, monkeypatch):
     expect(page.get_by_label("Colour", exact=True).first).to_be_enabled()
 
 
-def test_a_narrow_window_holds_the_scene_and_idle_controls_say_why(visit, den):
-    record = den().record
+def test_a_narrow_window_holds_the_scene_and_idle_controls_say_why(visit, known_room):
+    record = known_room().record
     bare = Result(replace(record, estimate=replace(record.estimate, samples=(), steps=())))
-    outside = replace(den().next_views()[0], position=record.scan.frame.to_scan([-3, 5, 4]))
+    outside = replace(known_room().next_views()[0], position=record.scan.frame.to_scan([-3, 5, 4]))
     with bare.show(port=0, block=False, views=[outside]) as viewer:
         page = visit(viewer, width=620)
         until(page, lambda now: is_framed(now) and now["orange"] > 20)
@@ -218,12 +220,12 @@ def test_a_narrow_window_holds_the_scene_and_idle_controls_say_why(visit, den):
             expect(page.get_by_text(reason)).to_be_visible()
         page.set_viewport_size({"width": 380, "height": 720})  # a phone, with the panel below
         page.wait_for_function("document.querySelector('canvas').clientWidth == 380")
-        expect(page.get_by_text("den.ply", exact=True)).to_be_visible()
+        expect(page.get_by_text("room.ply", exact=True)).to_be_visible()
         assert page.get_by_text("amodal", exact=True).bounding_box()["y"] > 500
 
 
-def test_the_command_serves_on_loopback_until_it_is_stopped(den, tmp_path):
-    den().save(tmp_path)
+def test_the_command_serves_on_loopback_until_it_is_stopped(known_room, tmp_path):
+    known_room().save(tmp_path)
     with subprocess.Popen([*COMMAND, tmp_path, "--port", "0"], stdout=subprocess.PIPE) as process:
         try:
             url = next(line for line in process.stdout if line.startswith(b"Open")).split()[1]
@@ -235,14 +237,14 @@ def test_the_command_serves_on_loopback_until_it_is_stopped(den, tmp_path):
         assert process.wait(PATIENCE) == 0
 
 
-def test_a_busy_port_and_a_folder_that_is_no_result_are_explained(den, tmp_path):
+def test_a_busy_port_and_a_folder_that_is_no_result_are_explained(known_room, tmp_path):
     def refusal(*arguments):
         done = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, timeout=120)
         assert done.returncode == 2 and "Traceback" not in done.stderr
         return done.stderr
 
     assert f"{tmp_path}: is not a result" in refusal(tmp_path)
-    den().save(tmp_path)
+    known_room().save(tmp_path)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])
         assert f"port {port} is in use" in refusal(tmp_path, "--port", port)

@@ -49,8 +49,8 @@ class Model(nn.Module):
 
     def _likely_cells(self, scan: Voxels, plan: Tensor) -> Grid:
         assert self.settings.planner
-        chance = self.settings.planner.least_chance
-        likely = plan[..., OCCUPIED] > math.log(chance / (1 - chance))
+        probability = self.settings.planner.least_chance
+        likely = plan[..., OCCUPIED] > math.log(probability / (1 - probability))
         likely[(scan.grid.scene, *scan.grid.cells.T)] = True
         found = likely.nonzero()  # in C order, which is the keys' order
         return Grid(pack(found[:, 1:], found[:, 0]))

@@ -17,13 +17,13 @@ from pydantic import (
 REACH_CELL = 4  # voxels: the step in which a planner's reach is measured
 
 
-class Settings(BaseModel):
+class StrictSettings(BaseModel):
     """Frozen, and strict about unknown keys."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class AutoencoderSettings(Settings):
+class AutoencoderSettings(StrictSettings):
     code: NonNegativeInt = 16  # the paper's K; 0 is the discrete GCA, whose cells are cubes
     # What is decoded: the vector to the surface, or one of the paper's two distances.
     field: Literal["vector", "signed", "unsigned"] = "vector"
@@ -34,7 +34,7 @@ class AutoencoderSettings(Settings):
     features: PositiveInt = 16  # the paper's L
 
 
-class UNetSettings(Settings):
+class UNetSettings(StrictSettings):
     """Channels and residual blocks of each level, finest first."""
 
     widths: tuple[PositiveInt, ...] = Field(min_length=1)
@@ -60,7 +60,7 @@ class PlannerSettings(UNetSettings):
         return max(2 ** len(self.widths), REACH_CELL)
 
 
-class LayoutSettings(Settings):
+class LayoutSettings(StrictSettings):
     """The coarse chain's network. Most of it has the sizes of the planner's coarser half."""
 
     width: PositiveInt = 32  # of its own layers
@@ -85,7 +85,7 @@ class TransitionSettings(UNetSettings):
     reads_infusion: bool = True  # α is an input, so it sets the variety of samples
 
 
-class ChainSettings(Settings):
+class ChainSettings(StrictSettings):
     steps: PositiveInt = 1  # the paper's T; a planner's draw is the first
     mode_steps: NonNegativeInt = 2  # the paper's T'
     infusion_start: float = Field(default=0.2, ge=0, le=1)
@@ -107,7 +107,7 @@ class ChainSettings(Settings):
         return self.sigma_start * 10 ** (-self.sigma_decay * step)
 
 
-class ModelSettings(Settings):
+class ModelSettings(StrictSettings):
     voxel: PositiveFloat = 0.05  # metres
     # A model of lone objects, as the paper has them, learns them all at this length in metres.
     object_side: PositiveFloat | None = None

@@ -12,7 +12,7 @@ from amodal.geometry.voxel_grid import group_cells
 
 @dataclass(frozen=True)
 class Mesh:
-    """Triangles wound to face open air, with the probability that each vertex is right."""
+    """Triangles wound to face free space, with the probability that each vertex is right."""
 
     vertices: np.ndarray  # (n, 3) float32
     faces: np.ndarray  # (m, 3) int32

@@ -82,7 +82,7 @@ def _lay_out(panels: list[Image.Image], tolerance: float) -> Image.Image:
     middle = int(2.5 * width)
     bar = np.tile(confidence_colors(np.linspace(0, 1, 120)), (12, 1, 1))
     picture.paste(Image.fromarray(bar), (middle + 80, line - 6))
-    meaning = f"chance of being within {100 * tolerance:.3g} cm:   0"
+    meaning = f"probability of being within {100 * tolerance:.3g} cm:   0"
     pen.text((middle + 72, line), meaning, FAINT_INK, small, anchor="rm")
     pen.text((middle + 208, line), "1", FAINT_INK, small, anchor="lm")
     return picture

@@ -25,7 +25,7 @@ class Surface:
     _spread: Lazy | None
 
     faces: np.ndarray
-    """(m, 3) int32, wound to face open air."""
+    """(m, 3) int32, wound to face free space."""
     confidence: np.ndarray
     """(n,) float32: the probability that the true surface lies within the result's tolerance."""
     observed: np.ndarray
@@ -61,7 +61,7 @@ class Surface:
 
     @cached_property
     def normals(self) -> np.ndarray:
-        """(n, 3) float32 unit vectors towards open air: the faces' mean, weighted by area."""
+        """(n, 3) float32 unit vectors towards free space: the faces' mean, weighted by area."""
         of_faces, of_vertices = mesh_normals(self.vertices, self.faces)
         # Where faces cancel, one of them stands in; and where none has an area, any direction.
         undefined = np.linalg.norm(of_vertices, axis=1) < 0.999

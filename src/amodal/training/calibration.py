@@ -18,8 +18,8 @@ from amodal.cgca.tiling.runner import Runner
 from amodal.geometry.mesh import face_areas
 from amodal.scenes import Scene
 
-_PLACES = 2000  # of each kind, from each scene
-_NEAR_SCAN = CHANNELS + 2  # the cue that says so
+_POSITIONS = 2000  # of each kind, from each scene
+_NEAR_SCAN = CHANNELS + 2  # the feature that says so
 _BATCH, _RATE = 4096, 5e-3
 _STEPS_A_SCENE, _MOST_STEPS = 10, 3000
 
@@ -35,8 +35,8 @@ def calibrate(model: Model, scenes: Iterable[Scene], rng: np.random.Generator) -
     optimiser = torch.optim.Adam(model.calibration.parameters())
     for step in range(steps):
         batch = rows[rng.integers(len(rows), size=_BATCH)]
-        cues, on_surface, distance = batch[:, :-2], batch[:, -2], batch[:, -1:]
-        logits = model.calibration(cues)[torch.arange(_BATCH), on_surface.long()]
+        features, on_surface, distance = batch[:, :-2], batch[:, -2], batch[:, -1:]
+        logits = model.calibration(features)[torch.arange(_BATCH), on_surface.long()]
         right = (distance < distance.new_tensor(DISTANCES)).float()
         optimiser.zero_grad()
         binary_cross_entropy_with_logits(logits, right).backward()
@@ -45,7 +45,7 @@ def calibrate(model: Model, scenes: Iterable[Scene], rng: np.random.Generator) -
 
 
 def _verdicts(model: Model, scene: Scene, rng: np.random.Generator) -> np.ndarray:
-    """A row a place: its cues, whether it is on a completion, and its distance from the truth."""
+    """One row a query point: features, whether it is on a completion, distance to the truth."""
     sensors = scene.sensors if rng.random() < 0.4 else None
     runner = Runner(model, str(next(model.parameters()).device))
     voxel, has_floor = model.settings.voxel * scene.voxel_scale, not scene.furniture.all()
@@ -53,25 +53,28 @@ def _verdicts(model: Model, scene: Scene, rng: np.random.Generator) -> np.ndarra
     streams = (None,) if rng.random() < 0.7 else (None, (0,))
     predictor = Predictor(model, look(runner, observation, streams))
     growths = [predictor.grow(stream) for stream in streams]
-    lattice, (chosen, cues) = predictor.conditioning.lattice, predictor.cues(growths[0].unbiased)
-    volume = np.zeros((*lattice.shape, cues.shape[1]), np.float32)
-    volume.reshape(-1, cues.shape[1])[chosen] = cues
+    lattice, (chosen, features) = (
+        predictor.conditioning.lattice,
+        predictor.features(growths[0].unbiased),
+    )
+    volume = np.zeros((*lattice.shape, features.shape[1]), np.float32)
+    volume.reshape(-1, features.shape[1])[chosen] = features
 
     vertices, faces = predictor.mesh(growths[-1])
     if not len(faces) or not len(chosen):
-        return np.empty((0, cues.shape[1] + 2), np.float32)
+        return np.empty((0, features.shape[1] + 2), np.float32)
     areas, middles = face_areas(vertices, faces), vertices[faces].mean(1)
-    # Most surface was seen and is plainly right, so the places are drawn mostly from the rest.
+    # Most surface was seen and is plainly right, so the positions are drawn mostly from the rest.
     doubt = areas * np.where(interpolate(volume, middles)[:, _NEAR_SCAN] > 0.1, 0.05, 1).astype(
         float
     )
-    on_surface = middles[rng.choice(len(faces), _PLACES, p=doubt / doubt.sum())]
-    anywhere = np.stack(np.unravel_index(rng.choice(chosen, _PLACES), lattice.shape), 1) + 0.5
+    on_surface = middles[rng.choice(len(faces), _POSITIONS, p=doubt / doubt.sum())]
+    anywhere = np.stack(np.unravel_index(rng.choice(chosen, _POSITIONS), lattice.shape), 1) + 0.5
 
-    places = np.concatenate([anywhere, on_surface], dtype=np.float32)
-    points = lattice.to_metres(places)
+    positions = np.concatenate([anywhere, on_surface], dtype=np.float32)
+    points = lattice.to_metres(positions)
     gaps, nearest = KDTree(scene.points, balanced_tree=False).query(points)
     on_face = closest_point(scene.triangles[scene.faces[nearest]], points)
     distances = np.fmin(gaps, np.linalg.norm(on_face - points, axis=1)) / lattice.voxel
-    kinds = np.arange(2 * _PLACES) >= _PLACES
-    return np.column_stack([interpolate(volume, places), kinds, distances]).astype(np.float32)
+    kinds = np.arange(2 * _POSITIONS) >= _POSITIONS
+    return np.column_stack([interpolate(volume, positions), kinds, distances]).astype(np.float32)

@@ -12,13 +12,13 @@ from pydantic import (
     model_validator,
 )
 
-from amodal.cgca.settings import ModelSettings, Settings
+from amodal.cgca.settings import ModelSettings, StrictSettings
 from amodal.scenes import SceneSettings
 
 Shape = tuple[PositiveInt, PositiveInt, PositiveInt]
 
 
-class ScanSettings(Settings):
+class ScanSettings(StrictSettings):
     """Scans with no truth. They fill the part of each batch that starts no chains."""
 
     folder: str = ""
@@ -26,7 +26,7 @@ class ScanSettings(Settings):
     up: str = "auto"
 
 
-class DataSettings(Settings):
+class DataSettings(StrictSettings):
     scenes: SceneSettings = SceneSettings()
     scans: ScanSettings = ScanSettings()
     units: str | float = "auto"  # of the data; "auto" is its layout's convention
@@ -46,17 +46,17 @@ class DataSettings(Settings):
     workers: NonNegativeInt = 0
 
 
-class LossSettings(Settings):
+class LossSettings(StrictSettings):
     # "kl" is the paper's. Cross-entropy is its value at α = 1, and still teaches at α = 0.
     transition: Literal["kl", "cross-entropy"] = "cross-entropy"
     code_weight: NonNegativeFloat = 0.0005  # the paper's γ
     code_decay: NonNegativeFloat = 0.001  # the paper's β
     decoding_weight: NonNegativeFloat = 1.0  # of the surface decoded from the chain's own codes
-    # Infused codes betray which cells are true, a cue that sampling lacks.
+    # Infused codes betray which cells are true, a hint that sampling lacks.
     infuse_codes: bool = False
 
 
-class BufferSettings(Settings):
+class BufferSettings(StrictSettings):
     cohorts: PositiveInt = 6  # batches of running chains
     cells: PositiveInt | None = None  # a cohort takes no more chains than hold this many true cells
     every: PositiveInt = 1  # updates of the planner for each step of a cohort
@@ -65,7 +65,7 @@ class BufferSettings(Settings):
     oldest: PositiveInt = 4  # the step at which a chain retires in any case
 
 
-class OptimiserSettings(Settings):
+class OptimiserSettings(StrictSettings):
     adam_rate: PositiveFloat = 2e-3
     beta2: float = Field(default=0.98, gt=0, lt=1)  # Adam's
     muon_rate: NonNegativeFloat = 1e-3  # for the large matrices; 0 leaves them to Adam too
@@ -80,12 +80,12 @@ class OptimiserSettings(Settings):
     planner_alone: float = Field(default=0.03, ge=0, le=1)
 
 
-class ValidationSettings(Settings):
+class ValidationSettings(StrictSettings):
     scenes: NonNegativeInt = 4
     times: PositiveInt = 4  # in a run, evenly spaced
 
 
-class TrainingSettings(Settings):
+class TrainingSettings(StrictSettings):
     # "transition" is all but the autoencoder, and "layout" the two dense networks alone.
     trains: Literal["all", "autoencoder", "transition", "layout"] = "all"
     model: ModelSettings = ModelSettings()

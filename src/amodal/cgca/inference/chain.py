@@ -12,7 +12,7 @@ from amodal.cgca.networks.transition import Condition, Proposal
 from amodal.cgca.networks.voxels import Voxels
 from amodal.sparse import Grid, cube
 
-_RIDGE = 0.7  # of the highest chance among a cell's neighbours
+_RIDGE = 0.7  # of the highest probability among a cell's neighbours
 
 
 def draw(proposal: Proposal, sigma: float, noise: Noise) -> Voxels:
@@ -29,15 +29,16 @@ def mode(proposal: Proposal, least_chance: float) -> Voxels:
 
 
 def mode_with_ridges(proposal: Proposal, least_chance: float, nearby: Tensor) -> Voxels:
-    """The likely cells, and the likeliest places of surface that is likely to be `nearby`.
+    """The likely cells, and the likeliest positions of surface that is likely to be `nearby`.
 
     A leg that could stand in any of several cells is likely in none of them.
     """
-    grid, chances = proposal.grid, proposal.logits.sigmoid()
-    kept = chances > least_chance
+    grid, probabilities = proposal.grid, proposal.logits.sigmoid()
+    kept = probabilities > least_chance
     doubtful = (~kept & (nearby > least_chance)).nonzero()[:, 0]
     around = Grid(grid.keys[doubtful]).neighbours(grid, cube(-1, 1))
-    kept[doubtful] = chances[doubtful] > _RIDGE * functional.pad(chances, (0, 1))[around].amax(1)
+    highest = functional.pad(probabilities, (0, 1))[around].amax(1)
+    kept[doubtful] = probabilities[doubtful] > _RIDGE * highest
     return Voxels(grid, proposal.means).select(kept)
 
 
@@ -63,7 +64,7 @@ def run(
     """Each step's proposal and state: random steps, then steps that seek the nearest mode.
 
     A model that reads α takes a random state as stronger evidence the higher `variety` is, so that
-    chance decides more. At 0 it ignores the state, and gives each cell's own chance.
+    noise decides more. At 0 it ignores the state, and gives each cell's own probability.
     """
     settings = model.settings.chain
     state, trust = first_state(model, condition, noise), 0.0

@@ -41,12 +41,12 @@ class Lattice:
         first -= (sides - spanned) // 2
         return Lattice(first, (int(x), int(y), int(z)), voxel, int(margin[:2].max()))
 
-    def footprint(self, places: np.ndarray) -> np.ndarray:
+    def footprint(self, positions: np.ndarray) -> np.ndarray:
         """(x, y) mask of the scan seen from above, with its gaps closed and the margin round it.
 
         A floor most likely does go on past the scan, but nobody asked for it.
         """
-        heights = np.count_nonzero(occupancy(places, self.shape, 0.0), axis=2)
+        heights = np.count_nonzero(occupancy(positions, self.shape, 0.0), axis=2)
         # Two walls that head for one place meet there, even if a wardrobe hides their corner.
         along_x, along_y = (
             ndimage.maximum_filter1d(heights >= _WALL, 2 * _CORNER + 1, axis) for axis in (0, 1)
@@ -70,24 +70,24 @@ class Lattice:
         return np.reshape(slabs, self.shape)
 
     def to_voxels(self, points: np.ndarray) -> np.ndarray:
-        """Places in voxels from the box's corner."""
+        """Positions in voxels from the box's corner."""
         return (points / self.voxel - self.first).astype(np.float32)
 
-    def to_metres(self, places: np.ndarray) -> np.ndarray:
-        metres = places + self.first.astype(np.float32)
+    def to_metres(self, positions: np.ndarray) -> np.ndarray:
+        metres = positions + self.first.astype(np.float32)
         metres *= np.float32(self.voxel)  # in place, for a building's sake
         return metres
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def interpolate(volume: np.ndarray, places: np.ndarray) -> np.ndarray:
+def interpolate(volume: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """Trilinear values (n, c) of an (x, y, z, c) volume, which goes on unchanged past its sides."""
     nx, ny, nz, channels = volume.shape
-    values = np.empty((len(places), channels), np.float32)
-    for row in range(len(places)):
-        i, x = _between(places[row, 0], nx)
-        j, y = _between(places[row, 1], ny)
-        k, z = _between(places[row, 2], nz)
+    values = np.empty((len(positions), channels), np.float32)
+    for row in range(len(positions)):
+        i, x = _between(positions[row, 0], nx)
+        j, y = _between(positions[row, 1], ny)
+        k, z = _between(positions[row, 2], nz)
         for channel in range(channels):
             total = 0.0
             for a in range(2):

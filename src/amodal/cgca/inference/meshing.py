@@ -2,7 +2,7 @@
 
 The fine cells that the surface passes through are wrapped in their outer faces, and the wrap is
 pulled onto the surface. That keeps thin boards and legs, which marching cubes would miss. Where
-the two sides of the wrap land on each other, the one that faces open air is kept.
+the two sides of the wrap land on each other, the one that faces free space is kept.
 """
 
 import itertools

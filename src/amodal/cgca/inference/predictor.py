@@ -23,7 +23,7 @@ from amodal.sparse import Grid, pack
 
 _VOTES = 5  # chains that stand in for a missing planner
 _TOUCHES = 0.3  # of the scan's interpolated occupancy: about half a voxel from a scanned one
-_HOPELESS = -5.0  # places that the plan puts below this logit are not worth calibrating
+_HOPELESS = -5.0  # voxels that the plan puts below this logit are not worth calibrating
 
 
 class Growth(NamedTuple):
@@ -89,23 +89,23 @@ class Predictor:
             return meshing.extract(
                 self.model.decoder(growth.states[-1]),
                 self.conditioning.parts,
-                lambda places: interpolate(growth.solid, places)[:, 0],
-                lambda places: interpolate(self._scanned, places)[:, 0] > _TOUCHES,
+                lambda positions: interpolate(growth.solid, positions)[:, 0],
+                lambda positions: interpolate(self._scanned, positions)[:, 0] > _TOUCHES,
             )
 
-    def cues(self, marginals: Proposal) -> tuple[np.ndarray, np.ndarray]:
-        """The flat indices of the voxels that may be near a surface, and their cues."""
+    def features(self, marginals: Proposal) -> tuple[np.ndarray, np.ndarray]:
+        """The flat indices of the voxels that may be near a surface, and their features."""
         chosen = np.flatnonzero(self.plan[..., planner.NEAR][..., -1] > _HOPELESS)
         scanned, evidence = self._scanned[..., 0], self.conditioning.evidence
         around = ndimage.uniform_filter(scanned, 3)
         own = _spread(marginals.grid, scanned.shape, marginals.logits.sigmoid().cpu().numpy())
         volumes = [own, scanned, around, evidence.empty]
-        cues = [4 * volume.ravel()[chosen, None].astype(np.float32) for volume in volumes]
+        features = [4 * volume.ravel()[chosen, None].astype(np.float32) for volume in volumes]
         if self.model.layout:
             hints = np.broadcast_to(4 * evidence.hints, (len(chosen), len(evidence.hints)))
-            cues += [self._surroundings(chosen), hints]
+            features += [self._surroundings(chosen), hints]
         plan = self.plan.reshape(-1, planner.CHANNELS)[chosen].clip(-8, 8)
-        return chosen, np.hstack([plan, *cues])
+        return chosen, np.hstack([plan, *features])
 
     def _surroundings(self, chosen: np.ndarray) -> np.ndarray:
         """How much of the scan, and how much doubt, lies within 4 and 10 voxels or so."""
@@ -119,18 +119,18 @@ class Predictor:
         ]
         return 16 * np.sqrt(np.stack(means, 1).clip(0))
 
-    def chances(self, marginals: Proposal, distance: float) -> np.ndarray:
-        """(2, x, y, z) chances that a true surface lies within this many voxels.
+    def probabilities(self, marginals: Proposal, distance: float) -> np.ndarray:
+        """(2, x, y, z) probabilities that a true surface lies within this many voxels.
 
         The first is for any place, the second for a place on one of the meshes.
         """
-        chosen, cues = self.cues(marginals)
+        chosen, features = self.features(marginals)
         with fast_precision(self._device):
-            logits = self.model.calibration(torch.from_numpy(cues).to(self._device))
+            logits = self.model.calibration(torch.from_numpy(features).to(self._device))
         volumes = np.zeros((2, *self.conditioning.lattice.shape), np.float32)
         volumes.reshape(2, -1)[:, chosen] = calibration.within(logits, distance).T.cpu().numpy()
         if beyond := int(max(distance - calibration.DISTANCES[-1], 0) / 3**0.5):
-            # A lower bound: the best chance of any place that is near enough to vouch for this one.
+            # A lower bound: the highest probability among the voxels within reach.
             volumes = ndimage.maximum_filter(volumes, 2 * beyond + 1, axes=(1, 2, 3))
         return volumes
 

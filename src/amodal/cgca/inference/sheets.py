@@ -115,7 +115,7 @@ def _doubled(
     starts: np.ndarray,
     open_quads: np.ndarray,
 ) -> np.ndarray:
-    """Which quads face away from open air, with one of the hashed open quads lying on them."""
+    """Which quads face away from free space, with one of the hashed open quads lying on them."""
     doubled = np.zeros(len(middles), np.bool_)
     for quad in np.flatnonzero(openness < 0):
         certain = min(max(-3 * openness[quad] - 0.5, 0.0), 1.0)

@@ -87,7 +87,7 @@ class Field:
     head: nn.Module
 
     def __call__(self, rows: Tensor, within: Tensor) -> Tensor:
-        """Vectors, in voxels, at places `within` [0, 1]³ of the cells `rows`."""
+        """Vectors, in voxels, at positions `within` [0, 1]³ of the cells `rows`."""
         found = self.values(rows, within)
         if found.shape[1] == 3:
             return found

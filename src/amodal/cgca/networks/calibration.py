@@ -1,4 +1,4 @@
-"""From a plan's chances to calibrated ones: that a true surface lies within some distance."""
+"""From a plan's probabilities to calibrated ones: that a true surface lies within some distance."""
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ from amodal.cgca.networks import planner
 from amodal.cgca.networks.autoencoder import Perceptron
 
 DISTANCES = (0.25, 0.5, 1.0, 2.0)  # voxels
-_CUES, _LAYOUT_CUES = planner.CHANNELS + 4, 7
+_FEATURES, _LAYOUT_FEATURES = planner.CHANNELS + 4, 7
 
 
 class Calibration(nn.Module):
@@ -19,19 +19,19 @@ class Calibration(nn.Module):
 
     def __init__(self, has_layout: bool) -> None:
         super().__init__()
-        self.cues = _CUES + _LAYOUT_CUES * has_layout
-        self.correction = Perceptron(self.cues, 24, 1, 2 * len(DISTANCES))
+        self.features = _FEATURES + _LAYOUT_FEATURES * has_layout
+        self.correction = Perceptron(self.features, 24, 1, 2 * len(DISTANCES))
         nn.init.zeros_(self.correction.last.weight)
         nn.init.zeros_(self.correction.last.bias)
 
-    def forward(self, cues: Tensor) -> Tensor:
-        """(n, 2, DISTANCES) logits from rows of cues, which start with the plan's logits."""
-        near = cues[:, planner.NEAR][:, None, [0, 0, 1, 2]]
-        return near + self.correction(cues / 4).unflatten(1, (2, -1))
+    def forward(self, features: Tensor) -> Tensor:
+        """(n, 2, DISTANCES) logits from rows of features, which start with the plan's logits."""
+        near = features[:, planner.NEAR][:, None, [0, 0, 1, 2]]
+        return near + self.correction(features / 4).unflatten(1, (2, -1))
 
 
 def within(logits: Tensor, distance: float) -> Tensor:
-    """The chance at any distance up to the longest, from logits at DISTANCES on the last axis."""
+    """The probability at any distance, interpolated from logits at DISTANCES on the last axis."""
     if distance < DISTANCES[0]:
         return within(logits, DISTANCES[0]) * distance / DISTANCES[0]
     place = float(np.interp(np.log(distance), np.log(DISTANCES), range(len(DISTANCES))))

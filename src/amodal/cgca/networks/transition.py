@@ -23,7 +23,7 @@ class Condition:
     scan: Voxels  # the scan's latent codes
     given: Voxels  # features that every step reads, on the scan's cells or the plan's
     prior: Tensor | None = None  # the plan's logits for the cells of `given`
-    nearby: Tensor | None = None  # and its chances of a surface within a voxel; only for sampling
+    nearby: Tensor | None = None  # its probabilities of surface within a voxel, for sampling
 
 
 @dataclass(frozen=True)

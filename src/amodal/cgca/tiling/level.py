@@ -46,7 +46,7 @@ def _sample_tiles(
     progress: Progress,
     workers: Workers,
 ) -> tuple[Volume, list[Tile], list[list[Part]]]:
-    """The chances, the tiles that see some of the scan, and each stream's part of each."""
+    """The probabilities, the tiles that see some of the scan, and each stream's part of each."""
     lattice, planned = conditioning.lattice, conditioning.plan is not None
     halo = PLANNED_HALO if planned else HALO
     covering = list(

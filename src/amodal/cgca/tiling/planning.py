@@ -16,7 +16,7 @@ from amodal.cgca.inference.symmetries import SYMMETRIES
 from amodal.cgca.model import Model
 from amodal.cgca.networks.planner import CHANNELS, OCCUPIED, WITHIN_A_VOXEL
 from amodal.cgca.tiling.runner import Runner, stride_of
-from amodal.cgca.tiling.tiles import Box, Tile, cover, within
+from amodal.cgca.tiling.tiles import Box, Tile, cover, in_box
 
 UNJUDGED = -20.0  # the logit of everything that is out of the scan's reach
 
@@ -33,7 +33,7 @@ class Revision(NamedTuple):
     logits: np.ndarray  # (n, CHANNELS) float16
 
     def crop(self, box: Box) -> "Revision":
-        kept = within(self.voxels, box)
+        kept = in_box(self.voxels, box)
         corner = np.array([side.start for side in box], np.int32)
         return Revision(self.voxels[kept] - corner, self.logits[kept])
 
@@ -54,7 +54,7 @@ class Evidence:
 
     def crop(self, tile: Tile) -> "Evidence":
         box = tile.whole
-        points = self.points[within(self.points, box)] - tile.corner
+        points = self.points[in_box(self.points, box)] - tile.corner
         return Evidence(
             points, np.ascontiguousarray(self.empty[box]), self.in_reach[box], self.hints
         )

@@ -1,4 +1,4 @@
-"""One tile's chances, and its share of the best guess and of each sample."""
+"""One tile's probabilities, and its share of the best guess and of each sample."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -20,11 +20,11 @@ from amodal.cgca.inference.predictor import Predictor
 from amodal.cgca.model import Model
 from amodal.cgca.tiling.runner import Runner
 from amodal.cgca.tiling.seams import cut
-from amodal.cgca.tiling.tiles import Tile, within
+from amodal.cgca.tiling.tiles import Tile, in_box
 from amodal.geometry.mesh import Mesh
 
 _CELLS_AT_ONCE = 1_000_000  # in all the chains that run side by side, which bounds their memory
-_LEAST_CHANCE = 5e-4
+_LEAST_PROBABILITY = 5e-4
 
 
 class Part:
@@ -68,7 +68,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Sampled:
-    surface: np.ndarray  # float16 chances in the core, as in `Volume`
+    surface: np.ndarray  # float16 probabilities in the core, as in `Volume`
     inside: np.ndarray
     parts: list[Part]  # one for each stream
 
@@ -90,8 +90,8 @@ def _sample(task: Task, progress: Progress, model: Model, tile: Tile) -> Sampled
     parts: list[Part] = []
     with _side_by_side(at_once) as each:
         for grown in each(partial(_grow, predictor, request), request.streams):
-            if grown.chances is not None:
-                anywhere, on_surface = grown.chances
+            if grown.probabilities is not None:
+                anywhere, on_surface = grown.probabilities
             parts.append(_part(grown, on_surface, tile))
             if tile == task.tile:  # each half would start again from nothing
                 progress("Sampling", len(parts) / len(request.streams))
@@ -103,30 +103,30 @@ def _sample(task: Task, progress: Progress, model: Model, tile: Tile) -> Sampled
 class _Grown(NamedTuple):
     """One stream's answer, in the tile's voxels."""
 
-    places: np.ndarray
+    positions: np.ndarray
     faces: np.ndarray
     steps: list[np.ndarray]  # the cells after each, if they are asked for
     # The best guess brings them, so that no sample waits to start. Those on a mesh are logits.
-    chances: np.ndarray | None
+    probabilities: np.ndarray | None
 
 
 @torch.no_grad()
 def _grow(predictor: Predictor, request: Request, stream: Stream) -> _Grown:
-    growth, chances = predictor.grow(stream, request.variety), None
+    growth, probabilities = predictor.grow(stream, request.variety), None
     if stream is None:
-        chances = predictor.chances(
+        probabilities = predictor.probabilities(
             growth.unbiased, request.tolerance / predictor.conditioning.lattice.voxel
         )
         # Interpolate logits: interpolated probabilities are too low on observed surface.
-        torch.from_numpy(chances[1]).logit_(_LEAST_CHANCE)
+        torch.from_numpy(probabilities[1]).logit_(_LEAST_PROBABILITY)
     steps = [s.grid.cells.float().cpu().numpy() for s in growth.states if request.keep_steps]
-    return _Grown(*predictor.mesh(growth), steps, chances)
+    return _Grown(*predictor.mesh(growth), steps, probabilities)
 
 
 def _part(grown: _Grown, logits: np.ndarray, tile: Tile) -> Part:
-    confidence = special.expit(interpolate(logits[..., None], grown.places)[:, 0])
-    mesh = cut(Mesh(grown.places + tile.corner, grown.faces, confidence), tile)
-    steps = [step[within(step, tile.inner)] + tile.corner + 0.5 for step in grown.steps]
+    confidence = special.expit(interpolate(logits[..., None], grown.positions)[:, 0])
+    mesh = cut(Mesh(grown.positions + tile.corner, grown.faces, confidence), tile)
+    steps = [step[in_box(step, tile.inner)] + tile.corner + 0.5 for step in grown.steps]
     return Part(mesh, steps, not tile.alone)
 
 

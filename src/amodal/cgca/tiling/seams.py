@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from scipy.spatial import KDTree
 
-from amodal.cgca.tiling.tiles import Tile, within
+from amodal.cgca.tiling.tiles import Tile, in_box
 from amodal.geometry.mesh import Mesh, drop_unused_vertices, keep_faces, without_collapsed
 
 _WELD = 0.1  # voxels between two tiles' copies of one vertex, at most
@@ -52,7 +52,7 @@ def _merged_into(parts: Sequence[Mesh], tiles: Sequence[Tile]) -> np.ndarray:
     """For each of all the vertices, its copy in the earliest tile that has one."""
     starts = np.cumsum([0, *(len(part.vertices) for part in parts)])
     borders = [
-        np.flatnonzero(~within(part.vertices, tile.inland))
+        np.flatnonzero(~in_box(part.vertices, tile.inland))
         for part, tile in zip(parts, tiles, strict=True)
     ]
     positions = np.concatenate(

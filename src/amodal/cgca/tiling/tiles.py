@@ -103,9 +103,9 @@ def _rounded(halo: int, stride: int) -> int:
     return -(-halo // stride) * stride
 
 
-def within(places: np.ndarray, box: Box) -> np.ndarray:
-    """Which places, in voxels, lie in a box."""
-    inside = np.ones(len(places), bool)
-    for column, side in zip(places.T, box, strict=True):
+def in_box(positions: np.ndarray, box: Box) -> np.ndarray:
+    """Which positions, in voxels, lie in a box."""
+    inside = np.ones(len(positions), bool)
+    for column, side in zip(positions.T, box, strict=True):
         inside &= (column >= side.start) & (column < side.stop)
     return inside

@@ -20,7 +20,7 @@ def orient(
     to_sensor: np.ndarray,
     given: np.ndarray,
 ) -> np.ndarray:
-    """Unit `normals` (n, 3), flipped to face open air.
+    """Unit `normals` (n, 3), flipped to face free space.
 
     `nearest` (n, k) lists neighbours, and `flatness` (n,) says from 0 to 1 how far each normal can
     be trusted. `to_sensor` and `given` (n, 3) are unit vectors, and zero where unknown.

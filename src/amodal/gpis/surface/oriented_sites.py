@@ -1,4 +1,4 @@
-"""From a bare scan to sites with normals that face open air."""
+"""From a bare scan to sites with normals that face free space."""
 
 import numpy as np
 

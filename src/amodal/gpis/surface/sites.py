@@ -19,7 +19,7 @@ FLAT = 0.985  # mean cosine between the normals of sites that merge
 @dataclass(frozen=True)
 class Sites:
     points: np.ndarray  # (m, 3)
-    normals: np.ndarray  # (m, 3) unit, towards open air
+    normals: np.ndarray  # (m, 3) unit, towards free space
     weights: np.ndarray  # (m,) how many scan points each stands for
 
 

@@ -34,7 +34,7 @@ class Example:
     truth: tuple[np.ndarray, np.ndarray]
     # A place near the surface, the vector to the surface and, for a signed field, its sign.
     queries: np.ndarray
-    sights: np.ndarray  # (n, 3) places worth a window: scanned furniture, where there is any
+    sights: np.ndarray  # (n, 3) positions worth a window: scanned furniture, where there is any
     bounds: np.ndarray  # (2, 3) the lowest and highest cell that windows should cover
     corner: np.ndarray  # in metres
     hints: np.ndarray
@@ -72,13 +72,13 @@ def make_example(
             seeds[::2] = rng.choice(furniture, _QUERIES // 2)
         seeds.sort()  # neighbours in memory
         spread = rng.choice([0.4, 0.8], (_QUERIES, 1))
-        places = points[seeds] + (spread * rng.normal(size=(_QUERIES, 3))).clip(-2, 2)
-        places = places.astype(np.float32)
+        positions = points[seeds] + (spread * rng.normal(size=(_QUERIES, 3))).clip(-2, 2)
+        positions = positions.astype(np.float32)
         triangles = (scene.triangles - corner) * scale
-        vectors = surface_vectors(places, seeds, points, scene.faces, triangles)
-        queries = np.hstack([places, vectors])
+        vectors = surface_vectors(positions, seeds, points, scene.faces, triangles)
+        queries = np.hstack([positions, vectors])
         if signed:
-            queries = np.c_[queries, 1 - 2 * inside(scene, corner + voxel * places)]
+            queries = np.c_[queries, 1 - 2 * inside(scene, corner + voxel * positions)]
             centres = (truth[0][:, None] + _OCTANT_CENTRES).reshape(-1, 3)
             sides_of_octants = inside(scene, corner + voxel * centres).reshape(-1, 8, 1)
             truth = truth[0], np.concatenate([truth[1], sides_of_octants], axis=2)

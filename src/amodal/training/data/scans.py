@@ -20,7 +20,7 @@ from amodal.training.data.examples import OCCUPIED, SIDE_UNKNOWN, UNKNOWN, Examp
 from amodal.training.settings import ScanSettings
 
 _LONGEST = 20.0  # metres; of a longer scan, each example takes a part
-_BY_STANDPOINT = 0.85  # the share of examples that hide standpoints, where there are several
+_BY_VIEWPOINT = 0.85  # the share of examples that hide viewpoints, where there are several
 _WELL_SCANNED = 18 / 125  # of a 5³ block: most of a plane that crosses it
 
 
@@ -79,7 +79,7 @@ def _part(whole: Returns, rng: np.random.Generator) -> Returns:
 
     The first is preferred: only it hides what a scan really lacks, the far sides of things.
     """
-    if whole.sensors is not None and rng.random() < _BY_STANDPOINT:
+    if whole.sensors is not None and rng.random() < _BY_VIEWPOINT:
         along = (whole.sensors * rng.normal(size=3)).sum(1)
         kept = along <= np.sort(along)[int(rng.uniform(0, 0.4) * len(along))]
         if 0.03 < kept.mean() < 0.9:

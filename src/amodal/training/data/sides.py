@@ -1,4 +1,4 @@
-"""Which places are inside something, for a signed field. Meshes need not be watertight."""
+"""Which positions are inside something, for a signed field. Meshes need not be watertight."""
 
 import numpy as np
 
@@ -12,17 +12,17 @@ _LOOKS = _LOOKS + np.array([0.03, 0.05, 0.02])
 _DISTANCE = 100.0  # metres
 
 
-def inside(scene: Scene, places: np.ndarray) -> np.ndarray:
+def inside(scene: Scene, positions: np.ndarray) -> np.ndarray:
     """Behind the room's shell, or else hidden by furniture from every direction."""
-    behind = np.ones(len(places), bool)
-    unposed = move(places, np.linalg.inv(scene.space.pose))
+    behind = np.ones(len(positions), bool)
+    unposed = move(positions, np.linalg.inv(scene.space.pose))
     for prism in scene.space.prisms:
         planes = prism.planes()
         behind[(unposed @ planes[:, :3].T + planes[:, 3] > 0).all(1)] = prism.solid
     furniture = scene.triangles[: scene.faces[scene.furniture].max(initial=-1) + 1]
     hidden = np.flatnonzero(~behind)
-    for eye in (places[0] + _DISTANCE * _LOOKS).astype(np.float32):
+    for eye in (positions[0] + _DISTANCE * _LOOKS).astype(np.float32):
         if len(hidden):
-            hidden = hidden[cast(furniture, eye, places[hidden] - eye)[0] < 1]
+            hidden = hidden[cast(furniture, eye, positions[hidden] - eye)[0] < 1]
     behind[hidden] = True
     return behind

@@ -52,19 +52,19 @@ class Window:
         return cells.astype(np.int16), blocks.reshape(-1, *octants.shape[1:])
 
     def queries(self, queries: np.ndarray) -> np.ndarray:
-        rows, places = self._place(queries[:, :3], last=0)
+        rows, positions = self._place(queries[:, :3], last=0)
         vectors = queries[rows, 3:]
         vectors[:, self.mirrors] *= -1
-        return np.hstack([places, vectors[:, self.order], vectors[:, 3:]], dtype=np.float32)
+        return np.hstack([positions, vectors[:, self.order], vectors[:, 3:]], dtype=np.float32)
 
-    def _place(self, places: np.ndarray, last: int) -> tuple[np.ndarray, np.ndarray]:
-        inside = np.ones(len(places), bool)
+    def _place(self, positions: np.ndarray, last: int) -> tuple[np.ndarray, np.ndarray]:
+        inside = np.ones(len(positions), bool)
         for axis, (low, side) in enumerate(
             zip(self.corner.tolist(), self.shape.tolist(), strict=True)
         ):
-            inside &= (places[:, axis] >= low) & (places[:, axis] < low + side)
+            inside &= (positions[:, axis] >= low) & (positions[:, axis] < low + side)
         rows = np.flatnonzero(inside)
-        moved = places[rows] - self.corner
+        moved = positions[rows] - self.corner
         for axis in self.mirrors:
             moved[:, axis] = self.shape[axis] - last - moved[:, axis]
         return rows, moved[:, self.order]

@@ -27,22 +27,22 @@ def nearest_cells(neighbourhood: Grid, truth: Grid) -> Tensor:
     chosen = truth.find(neighbourhood.keys) >= 0
     beyond = truth.select(neighbourhood.find(truth.keys) < 0)
     if len(beyond) and len(neighbourhood):
-        tree = KDTree(_places(neighbourhood))
-        distances, rows = tree.query(_places(beyond), p=1)
+        tree = KDTree(_positions(neighbourhood))
+        distances, rows = tree.query(_positions(beyond), p=1)
         # A chain that has died out has no cell of its own, and must not pick another scene's.
         chosen[torch.from_numpy(rows[distances < _SCENES_APART])] = True
     return chosen
 
 
-def _places(grid: Grid) -> np.ndarray:
+def _positions(grid: Grid) -> np.ndarray:
     return np.c_[grid.cells.cpu().numpy(), _SCENES_APART * grid.scene.cpu().numpy()]
 
 
 def infuse(proposal: Proposal, target: Target, rate: Tensor, code_rate: Tensor) -> Proposal:
     """The infusion kernel q, for each cell's α of occupancy and of code."""
-    chance = torch.lerp(proposal.logits.sigmoid(), target.occupied, rate)
+    probability = torch.lerp(proposal.logits.sigmoid(), target.occupied, rate)
     means = torch.lerp(proposal.means, target.codes, code_rate[:, None])
-    return Proposal(proposal.grid, chance.logit(), means)
+    return Proposal(proposal.grid, probability.logit(), means)
 
 
 def divergence(
@@ -53,10 +53,10 @@ def divergence(
     At α = 1 they are the cross-entropy, and the squared error of the target cells' codes.
     """
     logits = proposal.logits
-    chance = torch.lerp(logits.sigmoid(), target.occupied, rate)
-    safe = chance.clamp(1e-7, 1 - 1e-7)  # 0 log 0 is 0, and its gradient must stay finite
-    occupancy = chance * (safe.log() - logsigmoid(logits)) + (1 - chance) * (
+    probability = torch.lerp(logits.sigmoid(), target.occupied, rate)
+    safe = probability.clamp(1e-7, 1 - 1e-7)  # 0 log 0 is 0, and its gradient must stay finite
+    occupancy = probability * (safe.log() - logsigmoid(logits)) + (1 - probability) * (
         (-safe).log1p() - logsigmoid(-logits)
     )
     code = (rate / sigma) ** 2 * (target.codes - proposal.means).square().sum(1) / 2
-    return occupancy, chance * code
+    return occupancy, probability * code

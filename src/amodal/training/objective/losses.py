@@ -21,7 +21,7 @@ from amodal.training.objective.buffer import Cohort
 from amodal.training.objective.infusion import Target, divergence
 from amodal.training.settings import TrainingSettings
 
-_DECODED_CHANCE = 0.2
+_DECODED_PROBABILITY = 0.2
 _PLAN_SCALE = 10.0  # most voxels are plainly empty, which makes the mean small
 _PROBE_SHARE = 0.2
 _EMPTY_SHARE = 0.5  # the plan's own loss teaches much the same
@@ -130,6 +130,6 @@ def transition_losses(
     occupancy, code = divergence(proposal, target, rate, schedule.sigma(cohort.step))
     losses = {"occupancy": occupancy.mean(), "code": loss.code_weight * code.mean()}
     if loss.decoding_weight and settings.model.autoencoder.code:
-        likely = chain.mode(proposal, _DECODED_CHANCE)
+        likely = chain.mode(proposal, _DECODED_PROBABILITY)
         losses["surface"] = loss.decoding_weight * surface_error(model, likely, cohort.queries)
     return losses

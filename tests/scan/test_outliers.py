@@ -14,9 +14,9 @@ def test_a_sparse_room_stays_around_a_densely_scanned_object(size, count):
     rng = np.random.default_rng(0)
     room = skin([5, 4, 2.6], count) + rng.normal(0, 0.005, (count, 3))
     noise = rng.uniform(-300, 300, (40, 3))
-    strays = find_outliers(np.vstack([room, noise, skin([size] * 3, 60_000)]))
-    assert strays[:count].mean() < 0.15
-    assert strays[count : count + len(noise)].all() and not strays[count + len(noise) :].any()
+    outliers = find_outliers(np.vstack([room, noise, skin([size] * 3, 60_000)]))
+    assert outliers[:count].mean() < 0.15
+    assert outliers[count : count + len(noise)].all() and not outliers[count + len(noise) :].any()
 
 
 @pytest.mark.parametrize("count", [30, 300])

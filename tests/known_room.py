@@ -26,9 +26,9 @@ EYE = np.array([0.8, 1.0, 1.5])
 FRAME = Frame(Rotation.from_euler("zx", [30, 90], True).as_matrix(), np.array([9e3, -2e3, 5]), 1e-3)
 
 
-def depth_in(box, places):
+def depth_in(box, positions):
     """Signed distance to a box: negative within it."""
-    out = np.abs(places - box.mean(axis=0)) - np.ptp(box, axis=0) / 2
+    out = np.abs(positions - box.mean(axis=0)) - np.ptp(box, axis=0) / 2
     return np.linalg.norm(out.clip(0), axis=-1) + out.max(axis=-1).clip(None, 0)
 
 
@@ -42,7 +42,7 @@ def mesh_of(*furniture):
 
 
 @cache
-def den(sensors=True, name="den.ply"):
+def known_room(sensors=True, name="room.ply"):
     crowded, bare = mesh_of(WARDROBE, CRATE), mesh_of(WARDROBE)
     rays = sweep_rays(60_000, (-np.pi / 2, np.pi / 2), None, np.random.default_rng(0))
     reach = cast(bare.vertices[bare.faces], EYE.astype(np.float32), rays)[0]
