@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from amodal.cgca.networks import winograd
+
 
 class Convolution(nn.Module):
     """3×3×3. The weight is a matrix, as Muon needs."""
@@ -14,6 +16,8 @@ class Convolution(nn.Module):
         self.bias = nn.Parameter(torch.zeros(width))
 
     def forward(self, x: Tensor) -> Tensor:
+        if winograd.suits(x):
+            return winograd.Convolve.apply(x, self.weight.unflatten(1, (27, -1)), self.bias)
         weight = self.weight.view(len(self.weight), 3, 3, 3, -1).movedim(-1, 1)
         return functional.conv3d(x.movedim(-1, 1), weight, self.bias, padding=1).movedim(1, -1)
 
