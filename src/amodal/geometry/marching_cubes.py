@@ -73,7 +73,7 @@ def marching_cubes(field: Field, cell: float, seeds: np.ndarray, allowed: Field)
             onward.append(front[crossed] + (2 * side - 1) * strides[axis])
         front = np.concatenate(onward)
 
-    table, case = _table(dimensions), np.concatenate(cases)
+    table, case = case_table(dimensions), np.concatenate(cases)
     owner, row = np.nonzero((table[:, :, 0] >= 0)[case])
     corner, along = np.divmod(table[case[owner], row], 4)
     edges = 4 * (np.concatenate(cells)[owner, None] + offsets[corner]) + along
@@ -124,7 +124,7 @@ class _Table:
 
 
 @functools.cache
-def _table(dimensions: int) -> np.ndarray:
+def case_table(dimensions: int) -> np.ndarray:
     """For each set of negative corners, its faces as edges (4 × low corner + axis), then -1."""
     table = np.full((2**2**dimensions, 5, dimensions), -1)
     for case, faces in enumerate(table):
