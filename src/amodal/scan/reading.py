@@ -34,6 +34,7 @@ FORMATS = {
     "meshes.gltf": ".glb .gltf",
     "arrays": ".npy .npz",
     "depth": ".png .tif .tiff",
+    "bag": ".bag .db3 .mcap",
 }
 READERS = {
     suffix: [name for name, suffixes in FORMATS.items() if suffix in suffixes.split()]
@@ -51,6 +52,8 @@ SIGNATURES = {
     (b"OFF\n", b"OFF\r"): ("an OFF file; rename it to .off", "meshes.off"),
     (b"\x93NUMPY",): ("an NPY file; rename it to .npy", "arrays"),
     (b"PK\x03\x04",): ("a zip archive; unpack it, or name it .npz if NumPy wrote it", "arrays"),
+    (b"#ROSBAG",): ("a ROS 1 bag; rename it to .bag", "bag"),
+    (b"\x89MCAP",): ("an MCAP file; rename it to .mcap", "bag"),
     (b"\x89PNG",): ("a PNG image", "depth"),
     (b"\xff\xd8\xff",): ("a JPEG picture", ""),
     (b"\x1f\x8b",): ("compressed with gzip; unpack it", ""),
@@ -67,19 +70,25 @@ def read(
     depth_scale: float | None = None,
     sensor: Vector | None = None,
     region: Region | None = None,
+    topic: str | None = None,
+    fixed_frame: str | None = None,
 ) -> Scan:
-    """Read a cloud, a mesh, a depth image or a folder of posed depth images.
+    """Read a cloud, a mesh, a depth image, a folder of posed depth images or a ROS bag.
 
     intrinsics, depth_scale: for depth images, as in `Scan.from_depth`.
     sensor: the position that the scan was taken from, in its own frame and units.
     region: two corners of a box. A cloud too large to hold whole keeps only the points inside
         it, which then need less downsampling. For any other scan, `level` makes the cut.
+    topic, fixed_frame: of a bag: its depth images or clouds, and the tf frame to place them in.
     """
     path, collector = Path(path), Collector(parse_region(region))
     position = None if sensor is None else parse_numbers(sensor, 3, "sensor must be X,Y,Z")
     try:
         with np.errstate(all="ignore"):  # non-finite values are dropped and counted instead
-            scan = _without_bridges(_read(path, collector, intrinsics, depth_scale))
+            if (name := _reader_name(path)) == "bag":
+                scan = _module(name).read(path, topic, fixed_frame, intrinsics, depth_scale)
+            else:
+                scan = _without_bridges(_read(name, path, collector, intrinsics, depth_scale))
     except OSError as error:
         raise InputError(f"{path}: {(error.strerror or str(error)).lower()}") from None
     except (InputError, csv.Error) as error:
@@ -89,8 +98,9 @@ def read(
     return replace(scan, sensors=sensors, source=source)
 
 
-def _read(path: Path, collector: Collector, intrinsics: Any, depth_scale: float | None) -> Scan:
-    name = "depth" if path.is_dir() else _reader_name(path)
+def _read(
+    name: str, path: Path, collector: Collector, intrinsics: Any, depth_scale: float | None
+) -> Scan:
     if intrinsics is not None and path.suffix.lower() == ".npy":
         name = "depth"
     reader = _module(name)
@@ -106,6 +116,10 @@ def _module(name: str) -> ModuleType:
 
 
 def _reader_name(path: Path) -> str:
+    if path.is_dir():
+        from amodal.scan.recordings.ros.storage import is_bag_folder
+
+        return "bag" if is_bag_folder(path) else "depth"
     if not path.stat().st_size:
         raise InputError("the file is empty")
     with path.open("rb") as file:

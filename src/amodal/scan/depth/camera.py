@@ -66,6 +66,11 @@ class DepthFrame:
         colors = None if self.colors is None else self.colors[read]
         return points @ self.pose[:3, :3].T + self.pose[:3, 3], colors
 
+    def scan(self, source: Source) -> Scan:
+        if self.flying:
+            source = source.noting(flying_pixels_note(self.flying))
+        return Scan(*self.cloud(), sensors=self.pose[:3, 3], source=source)
+
 
 def is_pose(matrix: np.ndarray) -> bool:
     """Whether a 4×4 matrix is a rigid motion of column vectors."""
@@ -115,9 +120,7 @@ def from_depth(
     if camera.size is not None and camera.size != size_of(depth):
         width, height = camera.size
         source = source.noting(f"The intrinsics were scaled from {width:g} × {height:g} pixels.")
-    if frame.flying:
-        source = source.noting(flying_pixels_note(frame.flying))
-    return Scan(*frame.cloud(), sensors=matrix[:3, 3], source=posed_source(matrix[None], source))
+    return frame.scan(posed_source(matrix[None], source))
 
 
 def _parse_colors(given: Any, depth: np.ndarray) -> np.ndarray:

@@ -14,8 +14,8 @@ from amodal.scan import limits
 from amodal.scan.formats.guard import library_errors
 
 
-def read_depth(path: Path) -> np.ndarray:
-    with _opened(path) as image:
+def read_depth(file: Path | BinaryIO) -> np.ndarray:
+    with _opened(file) as image:
         if not image.mode.startswith(("I", "F")):
             raise InputError(
                 f"it is an 8-bit or colour picture (mode {image.mode}); "

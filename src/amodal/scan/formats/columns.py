@@ -84,6 +84,23 @@ def attributes(columns: Columns) -> Attributes:
     return named_layout(list(columns)).take(list(columns.values()))
 
 
+def pcl_attributes(columns: Columns) -> Attributes:
+    """The same, where PCL and ROS pack a colour into one field."""
+    points, colors, normals = attributes(columns)
+    for name in columns.keys() & {"rgb", "rgba"}:
+        colors = _unpack(columns[name])
+    return points, colors, normals
+
+
+def _unpack(packed: np.ndarray) -> np.ndarray:
+    """Colours from 0xAARRGGBB, held in an integer or in the bits of a float."""
+    if packed.dtype == np.float64:  # from text, where writers use either form under TYPE F
+        is_integer = (packed == np.rint(packed)) & (np.abs(packed) < 2**32)
+        packed = np.where(is_integer, packed, packed.astype("<f4").view("<u4")).astype(np.int64)
+    words = packed.view("<u4") if packed.dtype == np.float32 else packed.astype("<u4")
+    return np.ascontiguousarray(words).view(np.uint8).reshape(-1, 4)[:, 2::-1]
+
+
 def split_unit(name: str) -> tuple[str, float | None]:
     """A column's bare name and its metres per unit: "//Pos_X (mm)" gives ("posx", 0.001)."""
     name = name.strip().lower()

@@ -10,7 +10,7 @@ from amodal.errors import InputError
 from amodal.scan.depth.calibration import parse_intrinsics
 from amodal.scan.depth.camera import is_pose, posed_source
 from amodal.scan.recordings import bop, record3d, redwood, scanner_app, scannet, stray, tum
-from amodal.scan.recordings.agreement import agreed_convention
+from amodal.scan.recordings.agreement import agreed_convention, sample
 from amodal.scan.recordings.poses import OPENCV
 from amodal.scan.recordings.recording import Recording
 
@@ -23,9 +23,9 @@ def open_recording(
     """The shots that have a pose, in the convention in which a sample of them agrees."""
     layout = next((layout for layout in LAYOUTS if layout.matches(folder)), None)
     if layout is None:
+        known = "; ".join(layout.DESCRIPTION for layout in LAYOUTS)
         raise InputError(
-            f"a folder must be one of: {'; '.join(layout.DESCRIPTION for layout in LAYOUTS)}. "
-            "To read the files in it, name them"
+            f"a folder must be one of: {known}; a ROS 2 bag. To read the files in it, name them"
         )
     recording = layout.read(folder, None if intrinsics is None else parse_intrinsics(intrinsics))
     recording = _with_agreeing_poses(_posed(replace(recording, depth_scale=depth_scale)))
@@ -53,12 +53,14 @@ def _posed(recording: Recording) -> Recording:
 
 
 def _with_agreeing_poses(recording: Recording) -> Recording:
-    convention = agreed_convention(recording) if len(recording.shots) > 1 else OPENCV
+    if len(recording.shots) == 1:
+        return recording
+    shots = [recording.shots[at] for at in sample(len(recording.shots))]
+    convention = agreed_convention(map(recording.bare_frame, shots), recording.scale_of(shots[0]))
     if convention is None:
         note = "The frames overlap or move too little for their poses to be checked."
         return replace(recording, source=recording.source.noting(note))
     if convention is OPENCV:
         return recording
     shots = [replace(shot, pose=convention.to_opencv(shot.pose)) for shot in recording.shots]
-    note = f"The poses were read as {convention}, because the frames agree that way."
-    return replace(recording, shots=shots, source=recording.source.noting(note))
+    return replace(recording, shots=shots, source=recording.source.noting(*convention.notes()))

@@ -4,6 +4,7 @@ A point of one frame agrees with another frame that measures the same depth ther
 with one that sees past it. A point that is hidden or out of view says nothing.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from amodal.errors import InputError
 from amodal.scan.depth.camera import DepthFrame
 from amodal.scan.depth.intrinsics import Intrinsics
 from amodal.scan.recordings.poses import CONVENTIONS, Convention
-from amodal.scan.recordings.recording import Recording
 
 TRIPLETS = 8  # of frames that are compared, spread along the recording
 WIDTH, PROBES = 160, 500  # pixels across, and points, of each frame compared
@@ -49,13 +49,12 @@ class Votes(NamedTuple):
         return int(np.where(is_rival, self.scores, -np.inf).argmax()) if is_rival.any() else None
 
 
-def agreed_convention(recording: Recording) -> Convention | None:
+def agreed_convention(sampled: Iterable[DepthFrame], scale: float) -> Convention | None:
     """OpenCV's, unless the frames clearly agree better in another. None if they do not tell."""
-    shots = [recording.shots[at] for at in _sample(len(recording.shots))]
-    frames = [_shrunk(recording.bare_frame(shot)) for shot in shots]
+    frames = [_shrunk(frame) for frame in sampled]
     votes = _votes(frames)
     best = votes.winner_over(votes, 0) or 0
-    _check_scale(frames, votes, best, recording.scale_of(shots[0]))
+    _check_scale(frames, votes, best, scale)
     if votes.shares[best] > DISAGREEING and votes.conflicting[best] > LEAST_EVIDENCE:
         raise InputError(
             f"its frames do not agree with each other: where they overlap, "
@@ -92,7 +91,7 @@ def _check_scale(frames: list[DepthFrame], votes: Votes, held: int, scale: float
         )
 
 
-def _sample(count: int) -> np.ndarray:
+def sample(count: int) -> np.ndarray:
     """Frames from all over, each with a near and a less near neighbour that may overlap it."""
     if count <= 3 * TRIPLETS:
         return np.arange(count)

@@ -22,9 +22,14 @@ class Convention:
         """Poses (..., 4, 4) from a camera with x right, y down and z forward to the world."""
         return (np.linalg.inv(poses) if self.world_to_camera else poses) @ AXES[self.axes]
 
-    def __str__(self) -> str:
+    def notes(self) -> list[str]:
+        if self == OPENCV:
+            return []
         direction = "world to camera" if self.world_to_camera else "camera to world"
-        return f"{direction} in {self.axes} axes"
+        return [
+            f"The poses were read as {direction} in {self.axes} axes, "
+            "because the frames agree that way."
+        ]
 
 
 CONVENTIONS = [Convention(axes, inverse) for inverse in (False, True) for axes in AXES]

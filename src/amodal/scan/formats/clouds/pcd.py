@@ -36,7 +36,8 @@ def read(path: Path, collector: Collector) -> Scan:
         bodies = {"ascii": _text, "binary": _binary, "binary_compressed": _compressed}
         if (kind := header["DATA"][0].lower()) not in bodies:
             raise InputError(f"DATA must be ascii, binary or binary_compressed, not {kind!r}")
-        chunks = (_attributes(names, chunk) for chunk in bodies[kind](file, row, count))
+        tables = bodies[kind](file, row, count)
+        chunks = (columns.pcl_attributes(dict(zip(names, table, strict=True))) for table in tables)
         source, pose = Source(format="PCD"), _viewpoint(header)
         if organised.is_image(height, width) and width * height == count:
             points, colors, normals = (
@@ -83,14 +84,6 @@ def _in_camera_frame(grid: np.ndarray) -> bool:
     coarse = grid[:, :: max(grid.shape[1] // RAY_COLUMNS, 1)]
     is_tiny = np.count_nonzero(grid[..., 2] > 0) < FEW_READINGS
     return bool(is_tiny or sensor_frame.is_ray_grid(coarse) or sensor_frame.is_ray_grid(grid))
-
-
-def _attributes(names: list[str], chunk: list[np.ndarray]) -> columns.Attributes:
-    named = dict(zip(names, chunk, strict=True))
-    points, colors, normals = columns.attributes(named)
-    for name in named.keys() & {"rgb", "rgba"}:
-        colors = _unpack(named[name])
-    return points, colors, normals
 
 
 def _header(file: BinaryIO) -> Header:
@@ -155,15 +148,6 @@ def _compressed(file: BinaryIO, row: np.dtype, count: int) -> Iterator[list[np.n
         at += count * row[name].itemsize
     for start in range(0, count, limits.CHUNK_POINTS):
         yield [values[start : start + limits.CHUNK_POINTS] for values in fields]
-
-
-def _unpack(packed: np.ndarray) -> np.ndarray:
-    """Colours from 0xAARRGGBB, held in an integer or in the bits of a float."""
-    if packed.dtype == np.float64:  # from text, where writers use either form under TYPE F
-        is_integer = (packed == np.rint(packed)) & (np.abs(packed) < 2**32)
-        packed = np.where(is_integer, packed, packed.astype("<f4").view("<u4")).astype(np.int64)
-    words = packed.view("<u4") if packed.dtype == np.float32 else packed.astype("<u4")
-    return np.ascontiguousarray(words).view(np.uint8).reshape(-1, 4)[:, 2::-1]
 
 
 def _viewpoint(header: Header) -> np.ndarray | None:
