@@ -36,6 +36,8 @@ Intrinsics = Annotated[
     str | None, option("For depth images: FX,FY,CX,CY[,WIDTH,HEIGHT] or a file.", "CAMERA")
 ]
 DepthScale = Annotated[float | None, option("For depth images: units per metre.", "N")]
+Topic = Annotated[str | None, option("For bags: the depth images or clouds to read.", "NAME")]
+FixedFrame = Annotated[str | None, option("For bags: the tf frame that stays put.", "FRAME")]
 Model = Annotated[Path | None, option("cgca weights, in place of the shipped ones.", "FILE")]
 DataUnits = Annotated[
     str, option("Of the data: m, cm, mm, in, ft or metres per unit. auto: its layout's.", "UNIT")

@@ -34,13 +34,26 @@ class Output:
 
 
 def reader(
-    intrinsics: str | None, depth_scale: float | None, sensor: str | None, region: str | None
+    intrinsics: str | None,
+    depth_scale: float | None,
+    sensor: str | None,
+    region: str | None,
+    topic: str | None,
+    fixed_frame: str | None,
 ) -> Reader:
     def read_merged(paths: Sequence[Path]) -> Scan:
         # Cropping while reading keeps more of a huge scan, but one of several may miss the box.
         box = region if len(paths) == 1 else None
         scans = (
-            read(path, intrinsics=intrinsics, depth_scale=depth_scale, sensor=sensor, region=box)
+            read(
+                path,
+                intrinsics=intrinsics,
+                depth_scale=depth_scale,
+                sensor=sensor,
+                region=box,
+                topic=topic,
+                fixed_frame=fixed_frame,
+            )
             for path in paths
         )
         return next(scans) if len(paths) == 1 else merge(scans)

@@ -33,6 +33,8 @@ def complete(
     sensor: arguments.Sensor = None,
     intrinsics: arguments.Intrinsics = None,
     depth_scale: arguments.DepthScale = None,
+    topic: arguments.Topic = None,
+    fixed_frame: arguments.FixedFrame = None,
     merge: Annotated[bool, flag("--merge", "The scans show one place, in one frame.")] = False,
     each: Annotated[bool, flag("--each", "Complete each scan into a folder of its own.")] = False,
     tolerance: Annotated[
@@ -80,7 +82,7 @@ def complete(
 
     parsed = {"method": method.lower(), "voxel": arguments.auto_or_number("--voxel", voxel)}
     settings = Settings.among(locals() | parsed)
-    read = reader(intrinsics, depth_scale, sensor, region)
+    read = reader(intrinsics, depth_scale, sensor, region, topic, fixed_frame)
     to = Output(output, cast(options.Format | None, format and format.lower()), overwrite, scans)
     with workers_of(scheduler) as workers:
         if each:

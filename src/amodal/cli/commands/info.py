@@ -23,6 +23,8 @@ def info(
     sensor: arguments.Sensor = None,
     intrinsics: arguments.Intrinsics = None,
     depth_scale: arguments.DepthScale = None,
+    topic: arguments.Topic = None,
+    fixed_frame: arguments.FixedFrame = None,
     region: arguments.Region = None,
 ) -> None:
     """Say what was read, what is assumed, and what a run will cost."""
@@ -36,7 +38,7 @@ def info(
     )
     with showing_progress() as progress:
         progress("Reading the scan", 0)
-        read = reader(intrinsics, depth_scale, sensor, region)([scan])
+        read = reader(intrinsics, depth_scale, sensor, region, topic, fixed_frame)([scan])
     try:
         with showing_progress() as progress:
             progress("Levelling the scan", 0)
