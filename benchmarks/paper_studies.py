@@ -33,11 +33,11 @@ from amodal.evaluation.shapes import Shape, some
 from amodal.scenes.library import generate
 from amodal.scenes.pieces import exterior
 from amodal.scenes.scanning import surveys
-from amodal.scenes.scanning.scanners import merge
+from amodal.scenes.scanning.scanners import merge_returns
 from amodal.training.checkpoint import Budget
 from amodal.training.config_file import read_config
 from amodal.training.data.sources import GENERATED
-from amodal.training.run import Run
+from amodal.training.run import TrainingRun
 from amodal.training.settings import merged
 
 SAMPLES, STEPS = 5, (3, 6, 10, 20, 32)
@@ -188,7 +188,7 @@ class Studies:
         folder.mkdir(exist_ok=True)
         for index in range(SCANS):
             piece = rings(rng)
-            scan = merge([surveys.views(piece, rng) for _ in range(VIEWINGS)])
+            scan = merge_returns([surveys.views(piece, rng) for _ in range(VIEWINGS)])
             scan = scan.only(some(np.arange(len(scan.points)), 30_000, rng))
             np.savez(folder / f"{index}.npz", points=scan.points, sensors=scan.sensors)
         return {"data": {"scans": {"folder": str(folder), "up": "+z"}}}
@@ -201,7 +201,9 @@ class Studies:
         if not file.exists():
             budget = Budget(minutes=share * self.minutes)
             settings = settings_of(variant).changed(changes or {})
-            job = Run.new(GENERATED, file, budget, settings, start, 0, "cpu", True, autoencoder)
+            job = TrainingRun.new(
+                GENERATED, file, budget, settings, start, 0, "cpu", True, autoencoder
+            )
             last = []
             job.train(last.append, clock=time.process_time)
             print(name, last[-1], flush=True)

@@ -9,7 +9,7 @@ from measuring import AMODAL, Options, command_seconds, peak_gb
 
 from amodal.training.checkpoint import Budget
 from amodal.training.config_file import read_config
-from amodal.training.run import Run
+from amodal.training.run import TrainingRun
 
 # No validation, and little to prepare or calibrate on, so that the steps are what is timed.
 SETTINGS = """
@@ -25,7 +25,9 @@ def steps(options: Options) -> None:
         config, model = Path(folder, "settings.toml"), Path(folder, "model.safetensors")
         config.write_text(SETTINGS.format(pieces=options.size(50, quick=8), voxels=voxels))
         settings = read_config(str(config))
-        run = Run.new(Path("generated"), model, Budget(count), settings, device=options.device)
+        run = TrainingRun.new(
+            Path("generated"), model, Budget(count), settings, device=options.device
+        )
         ticks = []
 
         def clock() -> float:  # read before the first step, and after each

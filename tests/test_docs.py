@@ -35,9 +35,9 @@ from amodal.cli import app
 from amodal.evaluation import protocols
 from amodal.pipeline.job import Job
 from amodal.scenes import Library, demo_scene
-from amodal.scenes.datasets.entry import lot_of
+from amodal.scenes.datasets.entry import hash_fraction
 from amodal.training import config_file
-from amodal.training.run import Run
+from amodal.training.run import TrainingRun
 from amodal.view.viewer import Viewer
 
 ROOT = Path(__file__).parents[1]
@@ -70,7 +70,7 @@ def small_room():
 
 
 def one_for_each_split(form):
-    names = sorted(map(form.format, range(100)), key=lot_of)
+    names = sorted(map(form.format, range(100)), key=hash_fraction)
     return names[0], names[-1]
 
 
@@ -125,7 +125,7 @@ def quick(stock, tmp_path, monkeypatch):
     """In a copy of the stock, with one sample, one small case, one update and no waiting."""
     monkeypatch.chdir(shutil.copytree(stock, tmp_path / "work"))
     job_of, protocol_of, build = Job.of, protocols.protocol_of, Library.build
-    read_config, new_run, finish = config_file.read_config, Run.new, Run.finish
+    read_config, new_run, finish = config_file.read_config, TrainingRun.new, TrainingRun.finish
 
     def one_sample(scan, settings):
         return job_of(scan, replace(settings, samples=min(settings.samples, 1)))
@@ -164,8 +164,8 @@ def quick(stock, tmp_path, monkeypatch):
     monkeypatch.setattr(protocols, "protocol_of", one_case)
     monkeypatch.setattr(Library, "build", few_pieces)
     monkeypatch.setattr(config_file, "read_config", small_batches)
-    monkeypatch.setattr(Run, "new", one_update)
-    monkeypatch.setattr(Run, "finish", as_if_trained)
+    monkeypatch.setattr(TrainingRun, "new", one_update)
+    monkeypatch.setattr(TrainingRun, "finish", as_if_trained)
     monkeypatch.setattr(Viewer, "wait", Viewer.close)
     monkeypatch.setattr("amodal.view.server.FIRST_PORT", 0)
     monkeypatch.setattr(subprocess, "call", in_this_process)

@@ -18,7 +18,7 @@ from amodal.evaluation.shapes import Shape
 from amodal.result.files.writers import write_ply
 from amodal.result.surface import Surface
 from amodal.scenes import Truth, open_data
-from amodal.scenes.pieces import cover
+from amodal.scenes.pieces import sample_surface
 
 
 def box(low, high):
@@ -38,7 +38,11 @@ def rng():
 def room(rng):
     """A cube of 6 m² that floats over a floor of 16 m²."""
     floor = np.array([[0, 0, 0], [4, 0, 0], [4, 4, 0], [0, 4, 0]])[[[0, 1, 2], [0, 2, 3]]]
-    return Truth("room", [cover(box((1, 1, 1), (2, 2, 2)).triangles, rng)], [cover(floor, rng)])
+    return Truth(
+        "room",
+        [sample_surface(box((1, 1, 1), (2, 2, 2)).triangles, rng)],
+        [sample_surface(floor, rng)],
+    )
 
 
 @pytest.fixture
@@ -67,7 +71,9 @@ def test_synthetic_rooms_have_their_own_constants(room, rng):
 
 @pytest.mark.parametrize("length", [0.1, 3])
 def test_objects_show_a_ball_of_half_a_unit(rng, length):
-    case = object_case(cover(box((0, 0, 0), length * np.array([1, 0.5, 0.5])).triangles, rng), rng)
+    case = object_case(
+        sample_surface(box((0, 0, 0), length * np.array([1, 0.5, 0.5])).triangles, rng), rng
+    )
     truth, scan = ((points - case.origin) / case.unit for points in (case.truth, case.scan))
     assert np.abs(truth).max(axis=0) == pytest.approx([1, 0.5, 0.5], abs=1e-4)
     assert len(scan) == 1024 and 0.7 < np.ptp(scan, axis=0).max() <= 1
@@ -76,7 +82,7 @@ def test_objects_show_a_ball_of_half_a_unit(rng, length):
 def test_a_perfect_object_scores_as_the_papers_table_3_allows(rng):
     """For sofas it gives TMD from 7.44 and UHD from 8.00 to 11.40, which fixes both scales."""
     sofa = box((0, 0, 0), (2, 0.8, 0.7))
-    case, scores = object_case(cover(sofa.triangles, rng), rng), Accumulator(objects=True)
+    case, scores = object_case(sample_surface(sofa.triangles, rng), rng), Accumulator(objects=True)
     figures = scores.add("sofa", case, [Shape(sofa.vertices, sofa.faces)] * 11, 0)
 
     def printed(objects):
@@ -153,7 +159,7 @@ def test_a_folder_gives_confidence_and_needs_all_samples(tmp_path):
 
 
 def test_our_methods_run_and_a_refused_case_is_counted(rng):
-    truth = cover(box((0, 0, 0), (0.5, 0.5, 0.5)).triangles, rng).points
+    truth = sample_surface(box((0, 0, 0), (0.5, 0.5, 0.5)).triangles, rng).points
     cases = [Case(truth[truth[:, 0] < 0.3][::3], truth, 2000), Case(truth[:1], truth, 2000)]
     protocol = Protocol("small", "nothing", (ProtocolCondition(0, lambda: iter(cases)),), samples=2)
     rows = evaluate(protocol, [Method("gpis", "gpis"), Method("shipped", "cgca", device="cpu")])

@@ -27,7 +27,7 @@ def boxes(*bounds):
     return trimesh.util.concatenate([trimesh.creation.box(bounds=box) for box in bounds])
 
 
-def skin(*bounds, density=2000):
+def box_points(*bounds, density=2000):
     shape = boxes(*bounds)
     return trimesh.sample.sample_surface(shape, int(density * shape.area), seed=0)[0]
 
@@ -98,7 +98,7 @@ def test_a_sphere_around_a_measured_point_collides(seed, sensor, scale, toleranc
 @pytest.mark.parametrize("options", [{"max_faces": 50}, {"method": "gpis", "watertight": True}])
 def test_a_post_that_is_dropped_as_outliers_is_still_in_the_way(tmp_path, options):
     post = np.linspace([1.4, 0.2, 0], [1.4, 0.2, 0.6], 12)
-    points = np.vstack([skin([[0, 0, 0], [0.6, 0.4, 0.5]]), post])
+    points = np.vstack([box_points([[0, 0, 0], [0.6, 0.4, 0.5]]), post])
     amodal.complete(points, samples=0, up="+z", **options).save(tmp_path)
     result = amodal.load(tmp_path)
     assert result.report["scan"]["strays"] == len(post)
@@ -108,7 +108,7 @@ def test_a_post_that_is_dropped_as_outliers_is_still_in_the_way(tmp_path, option
 
 
 def test_points_that_thinning_moved_are_still_obstacles():
-    points = skin([[0, 0, 0], [3, 1, 1]], density=12_000)
+    points = box_points([[0, 0, 0], [3, 1, 1]], density=12_000)
     result = complete(points, tolerance=0.004)
     assert result.report["scan"]["points_used"] < len(points)
     assert result.distance(points[::50]).best.max() <= 0.001
@@ -131,7 +131,7 @@ def test_a_passer_by_is_outvoted_and_a_post_is_not(tmp_path):
 
 def test_a_post_is_not_outvoted_when_thinning_hides_who_else_saw_it():
     post = [[2, 1.5, 0], [2.01, 1.51, 2]]
-    close_up = Scan(skin(post, density=100_000), sensors=[1.7, 1.5, 1])
+    close_up = Scan(box_points(post, density=100_000), sensors=[1.7, 1.5, 1])
     result = complete(
         amodal.merge([close_up, *(sweep(boxes(ROOM, post), e, 90_000) for e in EYES)])
     )
@@ -149,7 +149,7 @@ def test_a_hollow_that_surface_shuts_in_is_not_free(sensors):
 
 
 def test_where_a_missing_part_could_be_is_unknown():
-    bench = skin([[0, 0, 0], [2, 0.7, 0.7]])
+    bench = box_points([[0, 0, 0], [2, 0.7, 0.7]])
     result = complete(bench[bench[:, 0] < 0.8])
     assert not (result.state(bench) == "free").any()
     assert result.collision([1.2, 0.35, 0.35], 0.05) == 1
@@ -157,7 +157,7 @@ def test_where_a_missing_part_could_be_is_unknown():
 
 
 def test_surface_that_one_sample_has_counts():
-    result, place = complete(skin(ROOM, density=400)), [2, 1.5, 1.02]
+    result, place = complete(box_points(ROOM, density=400)), [2, 1.5, 1.02]
     assert result.state(place) == "free" and result.collision(place, 0.1) < 0.01
     shelf = mesh_of(boxes([[1.8, 1.3, 0.99], [2.2, 1.7, 1]]), result.record.scan.frame)
     result = with_estimate(result, samples=(shelf,))
@@ -184,7 +184,7 @@ def test_what_carving_takes_from_the_meshes_leaves_the_volume_too():
 
 @pytest.mark.parametrize("eye", [[0.3, 0.3, 1.2], [40, 0, 20]])
 def test_a_sensors_own_position_is_free(eye):
-    result = complete(Scan(skin([[0, 0, 0], [0.6, 0.6, 0.01]]), sensors=eye))
+    result = complete(Scan(box_points([[0, 0, 0], [0.6, 0.6, 0.01]]), sensors=eye))
     volume = result.record.estimate.volume
     sure = np.ones_like(volume.surface)
     result = with_estimate(result, volume=replace(volume, surface=sure, inside=sure))

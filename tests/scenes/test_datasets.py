@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from amodal.errors import InputError
 from amodal.scenes import SceneSettings, open_data
 from amodal.scenes.datasets import front, meshes
-from amodal.scenes.datasets.entry import TEST_SHARE, lot_of
+from amodal.scenes.datasets.entry import TEST_SHARE, hash_fraction
 from amodal.scenes.pieces import DENSITY
 from amodal.training.data.examples import make_example
 
@@ -31,7 +31,7 @@ def sizes(source):
 def trains(source):
     rng = np.random.default_rng(0)
     scene = source.draw(rng, SceneSettings(generated=0))
-    return len(make_example(scene, 0.05, rng, chained=True).sights) > 0
+    return len(make_example(scene, 0.05, rng, chained=True).anchors) > 0
 
 
 @pytest.mark.parametrize("suffix", ["ply", "obj", "off", "stl"])
@@ -211,7 +211,7 @@ def put_house(root, name, rooms):
 
 def house_in(split, prefix):
     names = (f"{prefix}{number}" for number in range(999))
-    return next(name for name in names if (lot_of(name) < TEST_SHARE) == (split == "test"))
+    return next(name for name in names if (hash_fraction(name) < TEST_SHARE) == (split == "test"))
 
 
 def room_names(root, split):

@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 
 from amodal.errors import InputError
 from amodal.scenes import KINDS, Library, SceneSettings, draw_scene, find_meshes
-from amodal.scenes.pieces import DENSITY, cover, exterior
+from amodal.scenes.pieces import DENSITY, exterior, sample_surface
 
 
 def box(low, high):
@@ -15,7 +15,7 @@ def box(low, high):
 @pytest.mark.parametrize("size", [(3, 2, 1), (2, 0.04, 0.04), (0.5, 0.5, 0.5)])
 def test_points_cover_a_surface_evenly(size):
     mesh = box((0, 0, 0), size)
-    points = cover(mesh.triangles, np.random.default_rng(0)).points
+    points = sample_surface(mesh.triangles, np.random.default_rng(0)).points
     assert len(points) == pytest.approx(mesh.area * DENSITY, abs=1)
     assert points.mean(axis=0) == pytest.approx(np.array(size) / 2, abs=0.005)
     gaps, _ = KDTree(points).query(trimesh.sample.sample_surface(mesh, 5000, seed=0)[0])

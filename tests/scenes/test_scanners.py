@@ -3,7 +3,7 @@ import pytest
 import trimesh
 from scipy.spatial import KDTree
 
-from amodal.scenes.pieces import cover
+from amodal.scenes.pieces import sample_surface
 from amodal.scenes.scanning.depth_camera import DepthCamera
 from amodal.scenes.scanning.scanners import cut_holes, range_find, scatter, sweep_rays
 
@@ -22,7 +22,7 @@ def shoot(triangles, **faults):
 
 def test_scatter_has_the_density_and_noise_asked_for():
     rng = np.random.default_rng(0)
-    points = scatter(cover(wall(0, half=2), rng), 250, 0.01, rng).points
+    points = scatter(sample_surface(wall(0, half=2), rng), 250, 0.01, rng).points
     assert len(points) == 4000
     assert points[:, 0].std() == pytest.approx(0.01, rel=0.05)
 
@@ -30,7 +30,7 @@ def test_scatter_has_the_density_and_noise_asked_for():
 @pytest.mark.parametrize("keep", [0.3, 0.6, 0.9])
 def test_holes_are_balls_and_stop_at_the_share_to_keep(keep):
     rng = np.random.default_rng(0)
-    scan = scatter(cover(wall(0, half=1), rng), 1000, 0, rng)
+    scan = scatter(sample_surface(wall(0, half=1), rng), 1000, 0, rng)
     left = cut_holes(scan, 0.3, keep, 200, rng).points
     assert keep <= len(left) / len(scan.points) < keep + 0.03
     assert KDTree(left).query(scan.points)[0].max() > 0.3

@@ -6,7 +6,7 @@ from trimesh.triangles import closest_point
 
 from amodal.scenes import KINDS, Library, SceneSettings, demo_scene, draw_scene, find_meshes
 from amodal.scenes.draw import air_of
-from amodal.scenes.motion import motion, move, tilt
+from amodal.scenes.motion import motion, tilt, transform_points
 from amodal.scenes.pieces import DENSITY, areas
 from amodal.scenes.raster import cast
 from amodal.scenes.rooms.built_ins import add_fixtures
@@ -78,10 +78,13 @@ def test_the_shell_is_whole_and_has_a_ceiling_only_if_the_scan_does(library):
         area = areas(scene.triangles[first:]).sum()
         assert (~scene.furniture).sum() == pytest.approx(area * DENSITY, rel=0.01)
         upright = np.linalg.inv(scene.space.pose)
-        heights = move(scene.triangles[first:], upright)[..., 2]
+        heights = transform_points(scene.triangles[first:], upright)[..., 2]
         if heights.max() > 2:
             ceiling = (heights.min(axis=1) > heights.max() - 0.001).any()
-            assert not ceiling or move(scene.scan, upright)[:, 2].max() > heights.max() - 0.1
+            assert (
+                not ceiling
+                or transform_points(scene.scan, upright)[:, 2].max() > heights.max() - 0.1
+            )
             found.add(bool(ceiling))
     assert found == {False, True}
 
@@ -110,11 +113,11 @@ def test_the_shell_is_the_border_of_the_space_behind_it(seed):
         if not prism.solid:
             room.add_box(prism, without=("front", "left", "right", "top", "bottom"))
     pose = tilt(0.05, 1) @ motion(rng.uniform(0, 7), rng.normal(size=3), (-1, 1, 1))
-    triangles = move(np.vstack([room.shell(), room.ceiling()]), pose)
+    triangles = transform_points(np.vstack([room.shell(), room.ceiling()]), pose)
     corner, shape = triangles.min(axis=(0, 1)) - 0.3, (70, 70, 28)
     behind = Space(air_of(room, ceiling=True), pose).behind(corner, shape, 0.15).ravel()
     positions = centres(corner, shape, 0.15)
-    heights = move(positions, np.linalg.inv(pose))[:, 2]
+    heights = transform_points(positions, np.linalg.inv(pose))[:, 2]
     assert behind[(heights < -0.001) | (heights > room.height + 0.001)].all()
     eye = rng.choice(positions[~behind])
     reach, _ = cast(triangles, eye, positions - eye + 1e-6)

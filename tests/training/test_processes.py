@@ -27,7 +27,7 @@ from amodal.training.checkpoint import Budget
 from amodal.training.config_file import read_config
 from amodal.training.data.batches import Batch, cut_batch
 from amodal.training.data.examples import make_example
-from amodal.training.run import Run
+from amodal.training.run import TrainingRun
 from amodal.training.starting import begin
 from amodal.training.trainer import Trainer
 
@@ -90,7 +90,7 @@ def record(folder):
         for kind in PLANNERS:
             save_file(gradients(kind, batches_of(rank)), folder / f"{kind}{rank}")
         settings = read_config(SMALL, changes={"model": {"planner": PLANNERS["planned"]}})
-        run = Run.new(
+        run = TrainingRun.new(
             folder / "meshes", folder / "timed", Budget(minutes=1), settings, device="cpu"
         )
         run.train(print, clock=itertools.count(step=25 if rank else 10).__next__)
@@ -140,7 +140,7 @@ def test_two_processes_resume_exactly_after_one_is_killed_and_one_can_go_on(tmp_
     finished(*command, killed, "--resume", "--device", "cpu")
     torch.testing.assert_close(load_file(tmp_path / "killed.checkpoint"), whole, rtol=0, atol=0)
 
-    alone = Run.resumed(meshes, killed, Budget(64), "cpu")
+    alone = TrainingRun.resumed(meshes, killed, Budget(64), "cpu")
     alone.train(lambda report: None)
     assert alone.trainer.step == 64
 

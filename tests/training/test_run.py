@@ -17,7 +17,7 @@ from amodal.errors import InputError
 from amodal.training import loop
 from amodal.training.checkpoint import Budget
 from amodal.training.config_file import read_config
-from amodal.training.run import Run
+from amodal.training.run import TrainingRun
 from amodal.training.starting import begin
 
 SMALL = Path(__file__).with_name("small.toml").read_text()
@@ -36,7 +36,9 @@ def settings_file(tmp_path, text):
 @pytest.mark.parametrize("kind", PLANNERS)
 def test_a_killed_run_resumes_to_the_weights_of_one_left_alone(tmp_path, meshes, monkeypatch, kind):
     settings = read_config(settings_file(tmp_path, SMALL + PLANNERS[kind]))
-    alone = Run.new(meshes, tmp_path / "alone.safetensors", Budget(12), settings, device="cpu")
+    alone = TrainingRun.new(
+        meshes, tmp_path / "alone.safetensors", Budget(12), settings, device="cpu"
+    )
     alone.train(lambda report: None)
 
     def kill(report):
@@ -47,9 +49,9 @@ def test_a_killed_run_resumes_to_the_weights_of_one_left_alone(tmp_path, meshes,
     monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
     output = tmp_path / "killed.safetensors"
     with pytest.raises(KeyboardInterrupt):
-        Run.new(meshes, output, Budget(12), settings, device="cpu").train(kill)
+        TrainingRun.new(meshes, output, Budget(12), settings, device="cpu").train(kill)
     assert not output.exists()
-    resumed = Run.resumed(meshes, output, None, "cpu")
+    resumed = TrainingRun.resumed(meshes, output, None, "cpu")
     assert resumed.trainer.step == 6
     resumed.train(lambda report: None)
     alone.finish()
@@ -62,7 +64,7 @@ def test_a_killed_run_resumes_to_the_weights_of_one_left_alone(tmp_path, meshes,
 def test_an_existing_model_is_not_replaced_unasked(tmp_path, meshes):
     (tmp_path / "mine").write_text("precious")
     with pytest.raises(InputError, match="mine exists"):
-        Run.new(meshes, tmp_path / "mine", Budget(1), read_config("laptop"))
+        TrainingRun.new(meshes, tmp_path / "mine", Budget(1), read_config("laptop"))
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from amodal.cgca.inference.noise import Noise
 from amodal.cgca.networks.autoencoder import Field
 from amodal.cgca.networks.transition import Proposal
 from amodal.scenes import SceneSettings
-from amodal.scenes.pieces import cover, exterior
+from amodal.scenes.pieces import exterior, sample_surface
 from amodal.scenes.scanning.scanners import Returns
 from amodal.scenes.scene import assemble
 from amodal.scenes.space import EVERYWHERE, Prism, Space
@@ -54,7 +54,7 @@ def trained(settings, steps, copies=1):
     rng, signed = np.random.default_rng(0), settings.model.autoencoder.field == "signed"
     example = examples.make_example(ball_scene(), 0.05, rng, True, signed)
     lessons = [cut_batch([example] * copies, (32, 32, 32), 0, rng) for _ in range(8)]
-    lessons = [lesson._replace(queries=lesson.queries[::5]) for lesson in lessons]
+    lessons = [scene_set._replace(queries=scene_set.queries[::5]) for scene_set in lessons]
     trainer, batches = Trainer(*begin(settings, "none", None, 0)[:2], 0), itertools.cycle(lessons)
     for step in range(steps):
         trainer.update(batches, (step + 0.5) / steps)
@@ -94,12 +94,14 @@ def test_a_distance_field_gives_the_vector_to_its_plane(squash):
 
 def test_the_full_size_networks_take_a_step_and_a_sample():
     settings = read_config("paper", "full")
-    trainer, lesson = trained(settings, 2)
+    trainer, scene_set = trained(settings, 2)
     model = trainer.model
     assert 40e6 < sum(weight.numel() for weight in model.transition.parameters()) < 43e6
     assert all(weight.grad.abs().sum() > 0 for weight in model.transition.parameters())
     with torch.no_grad():
-        condition = model.condition(lesson.scan(), torch.zeros_like(lesson.labels).bool(), None)
+        condition = model.condition(
+            scene_set.scan(), torch.zeros_like(scene_set.labels).bool(), None
+        )
         steps = list(chain.run(model, condition, Noise((0,)), variety=1))
     assert len(steps) == 25
     assert len(steps[0][1].grid) > 0
@@ -155,8 +157,8 @@ def test_chains_retire_at_step_t_or_linger_once_the_truth_is_in_reach(names, las
 
 @pytest.mark.parametrize("spent", [0.001, 0.5, 0.999])
 def test_the_paper_takes_plain_adam_at_a_constant_rate(spent):
-    trainer, lesson = trained(read_config("paper"), 0)
-    trainer.update(iter([lesson]), spent)
+    trainer, scene_set = trained(read_config("paper"), 0)
+    trainer.update(iter([scene_set]), spent)
     (adam,) = trainer.optimisers
     assert [(group["lr"], group["weight_decay"]) for group in adam.param_groups] == [(5e-4, 0)]
 
@@ -195,7 +197,7 @@ def test_inside_is_within_furniture_or_behind_the_shell():
 
 def test_a_scan_teaches_nothing_of_space_that_it_never_saw(tmp_path):
     rng = np.random.default_rng(0)
-    floor = cover(trimesh.creation.box([1.5, 1.5, 0]).triangles, rng).points
+    floor = sample_surface(trimesh.creation.box([1.5, 1.5, 0]).triangles, rng).points
     np.savez(tmp_path / "floor.npz", points=floor, sensors=np.tile([0, 0, 1.0], (len(floor), 1)))
     (tmp_path / "broken.ply").write_text("ply\n")
     scans = Scans.open(ScanSettings(folder=str(tmp_path), up="+z"))

@@ -3,7 +3,7 @@
 import ctypes
 import sys
 
-_LARGE = 4_000_000  # nodes; a smaller scan leaves little, and is quicker for finding it there
+_LARGE = 4_000_000  # nodes; a smaller scan frees little, and runs faster by reusing it
 
 
 def release_memory(nodes: int) -> None:

@@ -1,4 +1,4 @@
-"""Where pieces of work run: in this process, unless `completion.cluster` takes them elsewhere."""
+"""Where pieces of work run: in this process, unless `pipeline.cluster` takes them elsewhere."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator

@@ -7,7 +7,7 @@ import numpy as np
 from amodal.evaluation.shapes import some
 from amodal.scenes import Truth
 from amodal.scenes.datasets.synthetic_rooms import METRES
-from amodal.scenes.pieces import DENSITY, Piece, exterior, join
+from amodal.scenes.pieces import DENSITY, Piece, concatenate, exterior
 from amodal.scenes.scanning.scanners import Returns, cut_holes
 
 VOXEL = 0.05  # metres
@@ -47,7 +47,7 @@ def room_case(
         surface = Returns(piece.points, piece.faces)
         left.append(cut_holes(surface, 0.1 * METRES if synthetic else radius, least, BALLS, rng))
     scan = np.concatenate([part.points for part in left])
-    truth = join([*room.furniture, *room.shell]).points
+    truth = concatenate([*room.furniture, *room.shell]).points
     if synthetic:
         scan = some(scan, points or 10_000, rng)
         return Case(scan + rng.normal(0, 0.005 * METRES, scan.shape), truth, 100_000, METRES)
@@ -74,7 +74,7 @@ def object_scan(
 
 
 def real_case(scan: Truth, rng: np.random.Generator) -> Case:
-    points = join(scan.shell).points
+    points = concatenate(scan.shell).points
     return Case(some(points, _at_density(points, 500), rng), None, _at_density(points, 875))
 
 

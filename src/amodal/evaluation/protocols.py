@@ -110,8 +110,8 @@ class _Cases:
             yield room_case(room, rate, points, synthetic, rng)
 
     def objects(self, category: str) -> Iterator[Case]:
-        for rng, model in zip(self._generators(), self.source.objects()[category], strict=False):
-            yield object_case(model.piece, rng)
+        for rng, asset in zip(self._generators(), self.source.objects()[category], strict=False):
+            yield object_case(asset.piece, rng)
 
     def square(self, source: Furniture, size: int) -> Iterator[Case]:
         for room in itertools.islice(source.rooms(self.seed, size * VOXEL), 1):

@@ -5,10 +5,20 @@ import numpy as np
 PLASTIC = 1.324717957244746  # its powers give the R2 low-discrepancy sequence (Roberts 2018)
 
 
-def faces_by_area(cumulative_areas: np.ndarray, area_each: float) -> np.ndarray:
-    """Stratified sampling: the face of each point, with one point for each `area_each`."""
-    ticks = np.arange(area_each / 2, cumulative_areas[-1], area_each)
-    return np.searchsorted(cumulative_areas, ticks)
+def faces_by_area(
+    cumulative_areas: np.ndarray, area_each: float, offset: float = 0.5
+) -> np.ndarray:
+    """Systematic sampling: the face of each point, with one point for each `area_each`.
+
+    An `offset` drawn from 0 to 1 makes it unbiased.
+    """
+    ends = (cumulative_areas / area_each + offset).astype(np.int64)
+    return np.repeat(np.arange(len(ends), dtype=np.int32), np.diff(ends, prepend=0))
+
+
+def random_weights(count: int, rng: np.random.Generator) -> np.ndarray:
+    """(n, 2) weights of a face's last two corners, uniform over it."""
+    return rng.dirichlet(np.ones(3), count)[:, 1:]
 
 
 def even_weights(steps: np.ndarray) -> np.ndarray:

@@ -125,6 +125,6 @@ def _ceiling(level: np.ndarray, bottom: float, column: float) -> tuple[float, fl
 
 def _long(columns: np.ndarray, column: float) -> np.ndarray:
     """The connected pieces that are as long as a wall."""
-    pieces, _ = ndimage.label(columns, AROUND)
-    lengths = [(max(columns[box].shape) - 3) * column for box in ndimage.find_objects(pieces)]
-    return (np.array([0, *lengths]) >= SHORTEST_WALL)[pieces]
+    components, _ = ndimage.label(columns, AROUND)
+    lengths = [(max(columns[box].shape) - 3) * column for box in ndimage.find_objects(components)]
+    return (np.array([0, *lengths]) >= SHORTEST_WALL)[components]

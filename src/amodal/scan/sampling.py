@@ -11,7 +11,7 @@ from amodal.scan.options import in_box
 from amodal.scan.scan import Scan, select
 
 FEWEST = 60_000
-SPACING = 1.5  # of the spacing that a dense cloud of the same size is thinned to
+SPACING = 1.5  # of the spacing that a dense cloud of the same size is downsampled to
 
 
 def sample_faces(

@@ -6,15 +6,15 @@ import numpy as np
 
 from amodal.geometry.points import bounds_of
 from amodal.scenes import furniture
-from amodal.scenes.draw import air_of
-from amodal.scenes.library import Model, generate, stand
-from amodal.scenes.motion import motion, move
-from amodal.scenes.pieces import cover, exterior
+from amodal.scenes.draw import interior_of
+from amodal.scenes.library import Asset, generate, stand
+from amodal.scenes.motion import motion, transform_points
+from amodal.scenes.pieces import exterior, sample_surface, triangles_of
 from amodal.scenes.rooms.built_ins import recess
 from amodal.scenes.rooms.floor_plans import box_room
 from amodal.scenes.rooms.furnishing import clutter, put, seat
 from amodal.scenes.rooms.room import Footprint
-from amodal.scenes.scanning.scanners import merge, range_find, scatter, sweep_rays
+from amodal.scenes.scanning.scanners import merge_returns, range_find, scatter, sweep_rays
 from amodal.scenes.scene import Scene, assemble
 from amodal.scenes.space import Space
 
@@ -34,25 +34,27 @@ EYES = ((2.9, 0.8, 1.6), (3.15, 3.1, 1.5))
 
 
 def demo_scene(seed: int = 0) -> Scene:
-    """Generated furniture in a room without a ceiling, swept by a laser from two places."""
+    """Generated furniture in a room without a ceiling, swept by a laser from two viewpoints."""
     rng = np.random.default_rng(seed)
     room = box_room(5.4, 4.2, 2.5)
     recess(room, room.walls[1], 1.9, 1.6, (0.95, 2.1), 0.15, closed=True)
     recess(room, room.walls[3], 3.3, 0.9, (0, 2.05), 0.08, closed=True)
-    for category, place in LOUNGE:
-        model = _of_size(category, (place.width, place.depth, place.top), rng)
-        put(room, model.piece, place)
-    place = DINING_TABLE
-    table = _of_size("table", (place.width, place.depth, place.top), rng).piece
-    seat(room, table, place, _of_size("chair", CHAIR_SIZE, rng), 1, rng)
-    put(room, table, place)
-    clutter(room, place, lambda category: generate(category, rng), 2, rng)
+    for category, footprint in LOUNGE:
+        asset = _of_size(category, (footprint.width, footprint.depth, footprint.top), rng)
+        put(room, asset.piece, footprint)
+    footprint = DINING_TABLE
+    table = _of_size("table", (footprint.width, footprint.depth, footprint.top), rng).piece
+    seat(room, table, footprint, _of_size("chair", CHAIR_SIZE, rng), 1, rng)
+    put(room, table, footprint)
+    clutter(room, footprint, lambda category: generate(category, rng), 2, rng)
 
-    shell = cover(room.shell(), rng)
-    triangles = np.concatenate([piece.triangles for piece in [*room.furniture, shell]])
+    shell = sample_surface(room.shell(), rng)
+    triangles = triangles_of(*room.furniture, shell)
     rays = sweep_rays(70_000, (-math.pi / 2, math.pi / 2), None, rng)
-    scan = merge([range_find(triangles, np.array(eye), rays, 0.004, rng) for eye in EYES])
-    return assemble("sweeps", room.furniture, [shell], scan, Space(air_of(room, ceiling=False)))
+    scan = merge_returns([range_find(triangles, np.array(eye), rays, 0.004, rng) for eye in EYES])
+    return assemble(
+        "sweeps", room.furniture, [shell], scan, Space(interior_of(room, ceiling=False))
+    )
 
 
 def half_a_chair() -> np.ndarray:
@@ -62,10 +64,10 @@ def half_a_chair() -> np.ndarray:
     return points[points[:, 0] + 0.4 * points[:, 2] < 0.16]
 
 
-def _of_size(category: str, size: tuple[float, ...], rng: np.random.Generator) -> Model:
+def _of_size(category: str, size: tuple[float, ...], rng: np.random.Generator) -> Asset:
     """Of several generated pieces, the one that needs the least stretching, stretched."""
     drafts = [furniture.make(category, rng) for _ in range(12)]
     stretches = np.array([size / np.ptp(bounds_of(draft), axis=0) for draft in drafts])
     best = (np.log(stretches) ** 2).sum(axis=1).argmin()
-    triangles = move(drafts[best], motion(scale=stretches[best]))
+    triangles = transform_points(drafts[best], motion(scale=stretches[best]))
     return stand(exterior(triangles, rng), category, generated=True)

@@ -9,11 +9,11 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from amodal.errors import InputError
-from amodal.scenes.chance import any_key, log_uniform, weighted
+from amodal.scenes.choices import any_key, log_uniform, weighted
 from amodal.scenes.library import Library
 from amodal.scenes.motion import motion, tilt
-from amodal.scenes.pieces import cover, exterior
-from amodal.scenes.places import ABOVE_GROUND, street, tabletop
+from amodal.scenes.open_scenes import ABOVE_GROUND, street, tabletop
+from amodal.scenes.pieces import exterior, sample_surface, triangles_of
 from amodal.scenes.rooms.built_ins import add_fixtures, overhead
 from amodal.scenes.rooms.floor_plans import box_room, draw_room
 from amodal.scenes.rooms.furnishing import Pick, any_stretch, furnish, put
@@ -44,7 +44,7 @@ LONE_THING_SHARES = {
     "plant": 2,
     "wall": 0.5,
 }
-PLACES = {"tabletop": tabletop, "street": street}
+OPEN_SCENES = {"tabletop": tabletop, "street": street}
 FEWEST_POINTS = 200
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -103,8 +103,8 @@ def draw_scene(
     pick = partial(library.pick, generated_share=settings.generated, rng=rng)
     lone = kind in ("object", "part") or (kind == "whole" and rng.random() < 0.5)
     for _ in range(100):  # a camera may face a doorway, or see a piece edge on
-        if kind in PLACES:
-            draft = PLACES[kind](pick, rng)
+        if kind in OPEN_SCENES:
+            draft = OPEN_SCENES[kind](pick, rng)
         else:
             draft = (_lone if lone else _indoors)(kind, pick, settings, rng)
         if draft and len(draft.scan.points) >= FEWEST_POINTS:
@@ -115,11 +115,11 @@ def draw_scene(
     pose, unknown_up = any_pose(kind, settings, rng), lone and _happens(settings.unknown_up, rng)
     if unknown_up and rng.random() < 0.6:  # mostly saved with +Y up
         pose = tilt(np.pi / 2 if rng.random() < 0.7 else rng.uniform(0, np.pi), 0) @ pose
-    scene = assemble(kind, draft.furniture, draft.shell, scan, Space(draft.air, pose))
+    scene = assemble(kind, draft.furniture, draft.shell, scan, Space(draft.interior, pose))
     return replace(scene, voxel_scale=draft.voxel_scale, up_is_known=not unknown_up)
 
 
-def air_of(room: Room, ceiling: bool) -> tuple[Prism, ...]:
+def interior_of(room: Room, ceiling: bool) -> tuple[Prism, ...]:
     top = room.height if ceiling else FAR
     return (*(Prism(floor, 0, top) for floor in room.floors), *room.prisms)
 
@@ -128,14 +128,14 @@ def _lone(kind: Kind, pick: Pick, settings: SceneSettings, rng: np.random.Genera
     """It is scanned at the size of furniture, and then scaled back with its scan."""
     scale = 1.0
     if _happens(settings.things * (0.4 if kind == "part" else 1), rng):
-        model = pipework(rng) if rng.random() < 0.06 else pick(any_key(LONE_THING_SHARES, rng))
-        if not 0.8 < model.size.max() < 2.2 or rng.random() < 0.5:
-            scale = float(np.clip(model.size.max() / log_uniform(1.0, 2.1, rng), 0.08, 4))
-        model = model.scaled(min(1 / scale, 3 / model.size.max()))
+        asset = pipework(rng) if rng.random() < 0.06 else pick(any_key(LONE_THING_SHARES, rng))
+        if not 0.8 < asset.size.max() < 2.2 or rng.random() < 0.5:
+            scale = float(np.clip(asset.size.max() / log_uniform(1.0, 2.1, rng), 0.08, 4))
+        asset = asset.scaled(min(1 / scale, 3 / asset.size.max()))
     else:
-        model = pick(any_key(LONE_SHARES, rng))
-    piece = model.varied(any_stretch(rng), rng)
-    if (longest := model.size.max()) < 0.45:  # it would fill too few voxels to learn from
+        asset = pick(any_key(LONE_SHARES, rng))
+    piece = asset.varied(any_stretch(rng), rng)
+    if (longest := asset.size.max()) < 0.45:  # it would fill too few voxels to learn from
         enlarged = rng.uniform(0.5, 1.3) / longest
         piece = exterior(piece.moved(motion(scale=enlarged)).triangles, rng)
     if kind == "whole":
@@ -163,17 +163,17 @@ def _indoors(
         add_things(room, pick, rng)
     if not room.furniture:
         return None
-    shell = [cover(room.shell(), rng)]
+    shell = [sample_surface(room.shell(), rng)]
     below_ceiling = sum(len(piece.triangles) for piece in [*room.furniture, *shell])
     if ceiling := rng.random() < settings.ceilings:
-        shell.append(cover(room.ceiling(), rng))
+        shell.append(sample_surface(room.ceiling(), rng))
         if not plain and rng.random() < 0.6:
-            shell.append(cover(overhead(room, rng), rng))
+            shell.append(sample_surface(overhead(room, rng), rng))
     missing = kind != "whole" and _happens(settings.missing_parts, rng)
     if kind in ("holes", "whole"):
         scan = surveys.holes(room.furniture, shell, kind == "whole", rng, 0.5 * missing)
     else:
-        triangles = np.concatenate([piece.triangles for piece in [*room.furniture, *shell]])
+        triangles = triangles_of(*room.furniture, *shell)
         survey = surveys.sweeps if kind == "sweeps" else surveys.frames
         if kind == "frames" and lived_in and rng.random() < 0.7:
             survey = surveys.panoramas
@@ -185,7 +185,7 @@ def _indoors(
         scan = scan.where(near | (scan.faces < below_ceiling))
     if ceiling and not (scan.faces >= below_ceiling).any():
         ceiling, shell = False, shell[:1]
-    return Draft(room.furniture, shell, scan, air_of(room, ceiling))
+    return Draft(room.furniture, shell, scan, interior_of(room, ceiling))
 
 
 def _open_floor(pick: Pick, rng: np.random.Generator) -> Draft | None:
@@ -194,18 +194,18 @@ def _open_floor(pick: Pick, rng: np.random.Generator) -> Draft | None:
     room = Room(3.0, box_room(side, side, 3.0).floors, walls=[])
     furnish(room, pick, int(rng.integers(1, 5)), rng.random() < 0.3, rng)
     for _ in range(rng.integers(4)):
-        model = pick("clutter")
-        width, depth, height = model.size
+        asset = pick("clutter")
+        width, depth, height = asset.size
         footprint = Footprint(*room.any_spot(rng), width, depth, rng.uniform(0, 2 * np.pi), height)
         if room.is_free(footprint):
-            put(room, model.varied(np.ones(3), rng), footprint)
+            put(room, asset.varied(np.ones(3), rng), footprint)
     if not room.furniture:
         return None
     room.floors = [Footprint(side / 2, side / 2, 9, 9).prism(0, 0).corners]
-    floor = cover(room.shell(), rng)
-    triangles = np.concatenate([piece.triangles for piece in [*room.furniture, floor]])
+    floor = sample_surface(room.shell(), rng)
+    triangles = triangles_of(*room.furniture, floor)
     scan = surveys.frames(room, triangles, rng)
-    # The scan must stop short of the floor's rim, or the rim would be learned as a real edge.
+    # The scan must stop short of the floor's boundary, which would be learned as a real edge.
     x, y, _ = (scan.points - side / 2).T
     scan = scan.where(np.hypot(x, y) < rng.uniform(2, 3.7))
     return Draft(room.furniture, [floor], scan, (ABOVE_GROUND,))

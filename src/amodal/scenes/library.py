@@ -29,7 +29,7 @@ GENERATED_SHARES = {
     "lamp": 1,
 }
 JOBS_A_BATCH = 32
-_SPARSEST = 3.0  # times too few points, beyond which an enlarged model is covered anew
+_SPARSEST = 3.0  # times too few points, beyond which an enlarged asset is sampled anew
 COVERED_LENGTHS = (1.7, 3.0)  # metres: things are covered with points as if they were this long
 
 Job = TypeVar("Job")
@@ -37,7 +37,7 @@ Done = TypeVar("Done")
 
 
 @dataclass(frozen=True)
-class Model:
+class Asset:
     """A piece that stands centred on z = 0 with its front towards -Y."""
 
     piece: Piece
@@ -45,10 +45,10 @@ class Model:
     category: str
     generated: bool
 
-    def scaled(self, scale: float, voxel_scale: float = 1.0) -> "Model":
+    def scaled(self, scale: float, voxel_scale: float = 1.0) -> "Asset":
         """A copy that many times as large, with no more points than voxels of that scale need."""
         share = (scale / voxel_scale / _covered_scale(self.size, self.category)) ** 2
-        piece = self.piece.thinned(share).moved(motion(scale=scale))
+        piece = self.piece.subsampled(share).moved(motion(scale=scale))
         if share > _SPARSEST:
             piece = exterior(piece.triangles / voxel_scale, np.random.default_rng(0))
             piece = piece.moved(motion(scale=voxel_scale))
@@ -73,8 +73,8 @@ class Model:
 
 @dataclass(frozen=True)
 class Library:
-    shelves: Mapping[tuple[str, bool], Sequence[Model]]
-    """Models by category and by whether they are generated."""
+    shelves: Mapping[tuple[str, bool], Sequence[Asset]]
+    """Assets by category and by whether they are generated."""
     skipped: tuple[str, ...]
     """Each unusable mesh, as "path: cause"."""
 
@@ -91,17 +91,17 @@ class Library:
         sources += [cycle[i % len(cycle)] for i in range(generated)]
         jobs = [(source, seed, index) for index, source in enumerate(sources)]
         made = list(on_all_cores(_prepare, jobs))
-        shelves: dict[tuple[str, bool], list[Model]] = {}
-        for model in made:
-            if isinstance(model, Model):
-                shelves.setdefault((model.category, model.generated), []).append(model)
+        shelves: dict[tuple[str, bool], list[Asset]] = {}
+        for asset in made:
+            if isinstance(asset, Asset):
+                shelves.setdefault((asset.category, asset.generated), []).append(asset)
         skipped = tuple(cause for cause in made if isinstance(cause, str))
         if not shelves:
             raise InputError("; ".join(["no usable meshes and no generated pieces", *skipped[:3]]))
         return cls(shelves, skipped)
 
-    def pick(self, category: str, generated_share: float, rng: np.random.Generator) -> Model:
-        """A model of the category if there is one, else of any."""
+    def pick(self, category: str, generated_share: float, rng: np.random.Generator) -> Asset:
+        """An asset of the category if there is one, else of any."""
         generated = bool(rng.random() < generated_share)
         if generated_share > 0 and category in ("other", "lamp", "clutter"):
             # A handful of meshes of a minor kind would be seen too often.
@@ -137,22 +137,22 @@ def find_meshes(folder: str | Path) -> list[Path]:
     return sorted(path for path in paths if path.suffix.lower() in MESH_SUFFIXES and path.is_file())
 
 
-def generate(category: str, rng: np.random.Generator) -> Model:
+def generate(category: str, rng: np.random.Generator) -> Asset:
     return stand(exterior(furniture.make(category, rng), rng), category, generated=True)
 
 
-def _prepare(job: tuple[Path | str, int, int]) -> Model | str:
+def _prepare(job: tuple[Path | str, int, int]) -> Asset | str:
     source, seed, index = job
     rng = np.random.default_rng([seed, index])
     if isinstance(source, str):
         return generate(source, rng)
     try:
-        return model_of(read_triangles(source), category_of(source), rng)
+        return asset_of(read_triangles(source), category_of(source), rng)
     except InputError as error:
         return f"{source}: {error}"
 
 
-def model_of(triangles: np.ndarray, category: str, rng: np.random.Generator) -> Model:
+def asset_of(triangles: np.ndarray, category: str, rng: np.random.Generator) -> Asset:
     """From triangles in metres with +Z up."""
     low, high = bounds_of(triangles)
     scale = _covered_scale(high - low, category)
@@ -182,7 +182,7 @@ def _turn_to_front(piece: Piece, category: str) -> float:
     return np.pi / 2 * (high[1] - low[1] > high[0] - low[0])
 
 
-def stand(piece: Piece, category: str, generated: bool) -> Model:
+def stand(piece: Piece, category: str, generated: bool) -> Asset:
     low, high = piece.bounds
     foot = np.append((low + high)[:2] / 2, low[2])
-    return Model(piece.moved(motion(shift=-foot)), high - low, category, generated)
+    return Asset(piece.moved(motion(shift=-foot)), high - low, category, generated)

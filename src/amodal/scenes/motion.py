@@ -23,15 +23,15 @@ def tilt(angle: float, bearing: float) -> np.ndarray:
     return motion(bearing) @ about_x @ motion(-bearing)
 
 
-def move(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+def transform_points(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Apply a matrix to (..., 3) points, without waking the BLAS threads of a busy worker."""
     moved = np.array(points, np.float32, order="C")
-    _move(moved.reshape(-1, 3), np.array(matrix, np.float64, order="C"))
+    _transform(moved.reshape(-1, 3), np.array(matrix, np.float64, order="C"))
     return moved
 
 
 @numba.njit(cache=True)
-def _move(points: np.ndarray, m: np.ndarray) -> None:
+def _transform(points: np.ndarray, m: np.ndarray) -> None:
     for i in range(len(points)):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
         for k in range(3):

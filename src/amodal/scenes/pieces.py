@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 import numba
 import numpy as np
 
-from amodal.geometry.points import bounds_of
-from amodal.scenes.motion import move
+from amodal.geometry.points import bounds_of, direction
+from amodal.geometry.sampling import faces_by_area
+from amodal.scenes.motion import transform_points
 from amodal.scenes.raster import cast
 
 DENSITY = 3200  # points a square metre
 GOLDEN = (math.sqrt(5) - 1) / 2
 WHOLE_WEIGHT = 65535
-LOOKS = 28  # directions from which a piece is looked at
-SIGHTINGS = 2  # how many of them must see a point: one could be through a crack
+VIEWS = 28  # directions from which a piece is looked at
+FEWEST_VIEWS = 2  # how many of them must see a point: one could be through a crack
 
 
 @dataclass(frozen=True)
@@ -40,26 +41,30 @@ class Piece:
         return bounds_of(self.triangles)
 
     def moved(self, matrix: np.ndarray) -> "Piece":
-        return replace(self, triangles=move(self.triangles, matrix))
+        return replace(self, triangles=transform_points(self.triangles, matrix))
 
     def only(self, indices: np.ndarray) -> "Piece":
         """The same triangles with some of the points."""
         return Piece(self.triangles, self.faces.take(indices), self.weights.take(indices, axis=0))
 
-    def thinned(self, share: float) -> "Piece":
+    def subsampled(self, share: float) -> "Piece":
         """With an evenly spread share of the points."""
         if share >= 1:
             return self
         return self.only(np.arange(0, len(self.faces) - 0.5, 1 / share).astype(int))
 
 
-def join(pieces: Sequence[Piece]) -> Piece:
+def concatenate(pieces: Sequence[Piece]) -> Piece:
     firsts = np.cumsum([0] + [len(piece.triangles) for piece in pieces[:-1]]).tolist()
     return Piece(
-        np.concatenate([piece.triangles for piece in pieces]),
+        triangles_of(*pieces),
         np.concatenate([piece.faces + first for piece, first in zip(pieces, firsts, strict=True)]),
         np.concatenate([piece.weights for piece in pieces]),
     )
+
+
+def triangles_of(*pieces: Piece) -> np.ndarray:
+    return np.concatenate([piece.triangles for piece in pieces])
 
 
 def areas(triangles: np.ndarray) -> np.ndarray:
@@ -67,40 +72,40 @@ def areas(triangles: np.ndarray) -> np.ndarray:
     return np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1) / 2
 
 
-def cover(triangles: np.ndarray, rng: np.random.Generator, density: float = DENSITY) -> Piece:
+def sample_surface(
+    triangles: np.ndarray, rng: np.random.Generator, density: float = DENSITY
+) -> Piece:
     """Spread that many points a square metre over all the triangles."""
     triangles = np.array(triangles, np.float32, order="C")
-    ends = (np.cumsum(areas(triangles)) * density + rng.random()).astype(np.int64)
-    counts = np.diff(ends, prepend=0)
+    faces = faces_by_area(np.cumsum(areas(triangles)), 1 / density, rng.random())
+    counts = np.bincount(faces, minlength=len(triangles))
     opposite = triangles[:, [1, 2, 0]] - triangles[:, [2, 0, 1]]
     apexes = (opposite**2).sum(axis=2).argmin(axis=1)
-    weights = np.empty((counts.sum(), 2), np.uint16)
+    weights = np.empty((len(faces), 2), np.uint16)
     _spread(counts, apexes, rng.random((len(counts), 2)), weights)
-    return Piece(triangles, np.repeat(np.arange(len(counts), dtype=np.int32), counts), weights)
+    return Piece(triangles, faces, weights)
 
 
 def exterior(triangles: np.ndarray, rng: np.random.Generator) -> Piece:
-    """Cover the triangles, and drop the points that are buried among them."""
-    piece = cover(triangles, rng)
+    """Sample the triangles, and drop the points that are buried among them."""
+    piece = sample_surface(triangles, rng)
     points, (low, high) = piece.points, piece.bounds
     distance = 10 * np.linalg.norm(high - low)
-    index = np.arange(LOOKS) * 11 % LOOKS  # far apart in turn, so most points are settled early
+    index = np.arange(VIEWS) * 11 % VIEWS  # far apart in turn, so most points are settled early
     eyes = (low + high) / 2 + distance * directions(
-        np.arcsin(1 - (2 * index + 1) / LOOKS), 2 * np.pi * (GOLDEN * index + rng.random())
+        np.arcsin(1 - (2 * index + 1) / VIEWS), 2 * np.pi * (GOLDEN * index + rng.random())
     )
     sightings = np.zeros(len(points), np.int8)
     for eye in eyes.astype(np.float32):
-        unsettled = np.flatnonzero(sightings < SIGHTINGS)
+        unsettled = np.flatnonzero(sightings < FEWEST_VIEWS)
         reach, _ = cast(piece.triangles, eye, points.take(unsettled, axis=0) - eye)
         sightings[unsettled] += reach > 1 - 1e-3 / distance
-    return piece.only(np.flatnonzero(sightings >= SIGHTINGS))
+    return piece.only(np.flatnonzero(sightings >= FEWEST_VIEWS))
 
 
 def directions(elevation: np.ndarray, bearing: np.ndarray) -> np.ndarray:
     """Unit vectors, (n, 3) float32."""
-    elevation, bearing = elevation.astype(np.float32), bearing.astype(np.float32)
-    level = np.cos(elevation)
-    return np.stack([level * np.cos(bearing), level * np.sin(bearing), np.sin(elevation)], axis=1)
+    return direction(bearing.astype(np.float32), elevation.astype(np.float32))
 
 
 @numba.njit(cache=True, error_model="numpy")

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from amodal.scenes.motion import move
-from amodal.scenes.pieces import Piece, join
+from amodal.scenes.motion import transform_points
+from amodal.scenes.pieces import Piece, concatenate
 from amodal.scenes.scanning.scanners import Returns
 from amodal.scenes.space import Prism, Space
 
@@ -34,7 +34,7 @@ class Scene:
     kind: Kind
     space: Space
     voxel_scale: float = 1.0
-    """How many times a room's the voxels are that suit it. `points` are spaced to match."""
+    """The voxel size that suits it, over that of a room. `points` are spaced to match."""
     up_is_known: bool = True
     """If not, it may lie on its side."""
 
@@ -52,7 +52,7 @@ class Draft(NamedTuple):
     furniture: list[Piece]
     shell: list[Piece]
     scan: Returns
-    air: tuple[Prism, ...]
+    interior: tuple[Prism, ...]
     voxel_scale: float = 1.0
 
 
@@ -60,7 +60,7 @@ def assemble(
     kind: Kind, furniture: Sequence[Piece], shell: Sequence[Piece], scan: Returns, space: Space
 ) -> Scene:
     """Move the parts and their scan by the space's pose."""
-    truth = join([*furniture, *shell]).moved(space.pose)
+    truth = concatenate([*furniture, *shell]).moved(space.pose)
     is_furniture = np.zeros(len(truth.faces), bool)
     is_furniture[: sum(len(piece.faces) for piece in furniture)] = True
     return Scene(
@@ -68,8 +68,8 @@ def assemble(
         points=truth.points,
         faces=truth.faces,
         furniture=is_furniture,
-        scan=move(scan.points, space.pose),
-        sensors=None if scan.sensors is None else move(scan.sensors, space.pose),
+        scan=transform_points(scan.points, space.pose),
+        sensors=None if scan.sensors is None else transform_points(scan.sensors, space.pose),
         kind=kind,
         space=space,
     )

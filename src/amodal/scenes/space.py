@@ -1,4 +1,4 @@
-"""Which space lies within a room's shell, as convex prisms of air and of solid."""
+"""Which space lies within a room's shell, as convex prisms that are empty or solid."""
 
 import math
 from dataclasses import dataclass, field

@@ -32,7 +32,7 @@ def _window(size: int) -> Offsets:
 
 
 class Submanifold(_Layer):
-    """A convolution whose output has the voxels of its input."""
+    """A convolution whose output has the voxels of its input (Graham and van der Maaten 2017)."""
 
     def __init__(self, c_in: int, c_out: int, size: int = 3) -> None:
         super().__init__(c_in, c_out, _window(size))

@@ -82,7 +82,7 @@ class _Emitter:
         ]
         with cgutils.for_range(builder, stop, start=start) as loop:
             scalars, shared = operands(loop.index)
-            vectors = [builder.load(place, align=4) for place in self._vectors(shared, width)]
+            vectors = [builder.load(address, align=4) for address in self._vectors(shared, width)]
             for scalar, registers in zip(scalars, tile, strict=True):
                 factor = self._broadcast(builder.bitcast(builder.load(scalar), ir.FloatType()))
                 for vector, total in zip(vectors, registers, strict=True):
@@ -95,8 +95,8 @@ class _Emitter:
                 builder.store(builder.load(total), home, align=4)
 
     def _vectors(self, pointer, width):
-        places = [self.shifted(pointer, column) for column in range(0, width, LANES)]
-        return [self.builder.bitcast(place, _VECTOR.as_pointer()) for place in places]
+        addresses = [self.shifted(pointer, column) for column in range(0, width, LANES)]
+        return [self.builder.bitcast(address, _VECTOR.as_pointer()) for address in addresses]
 
     def _broadcast(self, scalar):
         single = self.builder.insert_element(_VECTOR(ir.Undefined), scalar, cgutils.int32_t(0))

@@ -52,12 +52,12 @@ def convolve(
         )
         total = tl.dot(gathered, matrix, total, input_precision="ieee")
 
-    places = rows[:, None] * c_out + columns[None, :]
+    addresses = rows[:, None] * c_out + columns[None, :]
     inside = row_inside[:, None] & column_inside[None, :]
     total += tl.load(bias + columns, mask=column_inside, other=0.0)[None, :]
-    total += tl.load(add + places, mask=inside & (has_add != 0), other=0.0).to(tl.float32)
+    total += tl.load(add + addresses, mask=inside & (has_add != 0), other=0.0).to(tl.float32)
     total = tl.where((total < 0) & (relu != 0), 0.0, total)
-    tl.store(out + places, total.to(out.dtype.element_ty), mask=inside)
+    tl.store(out + addresses, total.to(out.dtype.element_ty), mask=inside)
 
 
 @triton.jit(do_not_specialize=["targets", "blocks_per_split"])

@@ -1,4 +1,4 @@
-"""Muon, with all matrices of one height orthogonalised together.
+"""Muon (Jordan et al. 2024), with all matrices of one height orthogonalised together.
 
 torch.optim.Muon takes them one by one, and on a GPU its launches cost as much as the whole model.
 """

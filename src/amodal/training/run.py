@@ -27,7 +27,7 @@ from amodal.training.validation import Validation, validate
 
 
 @dataclass(frozen=True)
-class Run:
+class TrainingRun:
     trainer: Trainer
     budget: Budget
     source: Scenes
@@ -47,7 +47,7 @@ class Run:
         device: str = "auto",
         overwrite: bool = False,
         autoencoder: str | None = None,
-    ) -> "Run":
+    ) -> "TrainingRun":
         """`start` is a model file or "none". By default it is the shipped model, if that fits.
 
         `autoencoder` is a model file whose autoencoder is taken, and left as it is.
@@ -55,24 +55,26 @@ class Run:
         with processes.leader_first():
             if processes.leads():
                 _check_output(output, overwrite)
-            place = choose_device(device)
+            target = choose_device(device)
             model, settings, trained = begin(settings, start, autoencoder, seed)
             if budget.steps == 0 and not trained:
                 raise InputError(
                     "--steps 0 only calibrates, so it needs a trained model as --start"
                 )
             sources = _open(data, settings, seed)  # it forks, which is cheaper before CUDA starts
-        trainer = Trainer(model.to(place), settings, seed)
-        return Run(trainer, budget, *sources, data, output, trained)
+        trainer = Trainer(model.to(target), settings, seed)
+        return TrainingRun(trainer, budget, *sources, data, output, trained)
 
     @staticmethod
-    def resumed(data: Path, output: Path, budget: Budget | None, device: str = "auto") -> "Run":
+    def resumed(
+        data: Path, output: Path, budget: Budget | None, device: str = "auto"
+    ) -> "TrainingRun":
         """Go on from the checkpoint. A new budget counts what has been spent already."""
         trainer, old = load_checkpoint(_checkpoint_of(output), choose_device(device))
         budget = replace(budget or old, seconds_used=old.seconds_used)
         with processes.leader_first():
             sources = _open(data, trainer.settings, trainer.seed)
-        return Run(trainer, budget, *sources, data, output, trained=trainer.step > 0)
+        return TrainingRun(trainer, budget, *sources, data, output, trained=trainer.step > 0)
 
     def train(
         self,

@@ -15,7 +15,7 @@ from amodal.errors import InputError
 
 if TYPE_CHECKING:
     from amodal.training.loop import Report
-    from amodal.training.run import Run
+    from amodal.training.run import TrainingRun
     from amodal.training.validation import Validation
 
     Log = Callable[[Report | Validation], None]
@@ -74,16 +74,16 @@ def train(
     from amodal.training import processes
     from amodal.training.checkpoint import Budget
     from amodal.training.config_file import read_config
-    from amodal.training.run import Run
+    from amodal.training.run import TrainingRun
 
     asked = Budget(steps, minutes) if steps is not None or minutes else None
 
-    def prepare(chosen_device: str) -> Run:
+    def prepare(chosen_device: str) -> TrainingRun:
         if resume:
-            return Run.resumed(data, output, asked, chosen_device)
+            return TrainingRun.resumed(data, output, asked, chosen_device)
         budget = asked or Budget(minutes=DEFAULT_MINUTES)
         settings = read_config(*config or ["laptop"], changes={"data": given})
-        return Run.new(
+        return TrainingRun.new(
             data, output, budget, settings, start, seed, chosen_device, overwrite, autoencoder
         )
 
@@ -103,7 +103,7 @@ def train(
         say(f"Wrote {output} after {run.trainer.step} steps.")
 
 
-def _lead(run: "Run", progress: Progress, log: "Log") -> None:
+def _lead(run: "TrainingRun", progress: Progress, log: "Log") -> None:
     """Train and write the model, and tell how it goes."""
 
     def report(latest: "Report") -> None:

@@ -1,8 +1,8 @@
 """The probability that spheres touch something. Everything is levelled, and in metres.
 
-Nothing here is fitted. Two kinds of evidence are joined as if each could find what the other
-missed: the completions give whole shapes but drop faint parts, and the volume and the measured
-points keep faint parts but know only one place at a time.
+Nothing here is fitted. Two kinds of evidence are joined by a noisy OR. The completions give whole
+shapes, but drop unlikely parts. The volume and the measured points keep those parts, but give only
+the marginal probability at each point.
 """
 
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class CollisionEvidence:
     """Each has the spheres along its last axis."""
 
     touches: np.ndarray  # (completions, n): how surely it touches each one
-    faint: np.ndarray  # the highest probability of surface within it
+    peak: np.ndarray  # the highest probability of surface within it
     centre: np.ndarray  # the probability that its centre is within a solid or on a surface
     unjudged: np.ndarray  # some of it lies in space that nothing can be said of
 
@@ -34,7 +34,7 @@ class CollisionEvidence:
     def of(
         cls,
         record: Record,
-        space: Occupancy,
+        occupancy: Occupancy,
         centres: np.ndarray,
         radii: np.ndarray,
         distances: np.ndarray,
@@ -42,25 +42,25 @@ class CollisionEvidence:
         volume = record.estimate.volume
         # The volume's probabilities already reach as far as the tolerance.
         reaches = np.maximum(radii - record.run.tolerance, 0) / volume.spacing
-        highest = _highest(space.surface, (centres - volume.origin) / volume.spacing, reaches)
-        measured = space.measured.probability_within(centres, radii)
+        highest = _highest(occupancy.surface, (centres - volume.origin) / volume.spacing, reaches)
+        measured = occupancy.measured.probability_within(centres, radii)
         unjudged = np.zeros(len(centres), bool)
         for probe in PROBES:
-            unjudged |= space.unjudged(centres + radii[:, None] * probe)
+            unjudged |= occupancy.unjudged(centres + radii[:, None] * probe)
         return cls(
             special.ndtr((radii - distances) / record.estimate.cell),
-            np.max([highest, volume.at(space.surface, centres), measured], axis=0),
-            np.maximum(space.solid(centres), space.probability(centres)),
+            np.max([highest, volume.at(occupancy.surface, centres), measured], axis=0),
+            np.maximum(occupancy.solid(centres), occupancy.probability(centres)),
             unjudged,
         )
 
     def swept(self) -> "CollisionEvidence":
         """The spheres as one body. Neighbours meet the same obstacle, so the highest counts."""
-        parts = (self.touches, self.faint, self.centre, self.unjudged)
+        parts = (self.touches, self.peak, self.centre, self.unjudged)
         return CollisionEvidence(*(part.max(axis=-1) for part in parts))
 
     def probability(self, unknown: float) -> np.ndarray:
-        clear = (1 - self.touches.mean(axis=0)) * (1 - self.faint)
+        clear = (1 - self.touches.mean(axis=0)) * (1 - self.peak)
         return np.clip(1 - np.minimum(clear, 1 - self.centre) * (1 - unknown * self.unjudged), 0, 1)
 
 

@@ -18,15 +18,15 @@ SEAL = 2  # nodes: gaps up to twice this wide do not open a closed space
 
 
 def is_room(scan: Levelled) -> bool:
-    """Or any other place with a floor, as opposed to a lone object or a table's top."""
+    """Or any other site with a floor, as opposed to a lone object or a table's top."""
     x, y, _ = scan.findings.extent
     return scan.findings.floor is not None and x * y >= SMALLEST_ROOM
 
 
 def surrounded(scan: Levelled, grid: Volume) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes within the scan's convex hull, and those beyond it that the scan speaks for.
+    """The nodes within the scan's convex hull, and those beyond it that can be judged.
 
-    A room speaks for all that is near it, and an object only for what is before its measured sides.
+    For a room that is all the rest. For an object it is what lies in front of its measured sides.
     """
     hull = _hull(scan.points, grid)
     if is_room(scan):
@@ -37,26 +37,26 @@ def surrounded(scan: Levelled, grid: Volume) -> tuple[np.ndarray, np.ndarray]:
 def open_and_shut(
     solid: np.ndarray, seen: np.ndarray, grid: Volume, all_rays: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes joined to open air at their own height, and those shut off from it, as in a car.
+    """The nodes connected to free space at their own height, and those enclosed, as in a car.
 
     Those in solids and crevices are neither.
 
-    Levels are taken apart, since nobody scans an underside. Open air is what rays crossed. Unless
-    `all_rays` are known, it is also the grid's sides, and anywhere with room to stand.
+    Each level is flood-filled alone, since nobody scans an underside. Free space is what rays
+    crossed. Unless `all_rays` are known, it is also the grid's sides and any standing room.
     """
     clear = ~ndimage.maximum_filter(solid, 2 * SEAL + 1)
-    air = seen.copy()
+    outside = seen.copy()
     if not all_rays:
         size = 2 * (STANDING_ROOM / grid.spacing / 2).astype(int) + 1
         standing = ndimage.minimum_filter(clear, size, mode="constant", cval=True)
-        air |= ndimage.maximum_filter1d(standing, size[2], axis=2)
-        air[[0, -1]] = air[:, [0, -1]] = True
+        outside |= ndimage.maximum_filter1d(standing, size[2], axis=2)
+        outside[[0, -1]] = outside[:, [0, -1]] = True
     shut = np.zeros(solid.shape, bool)
     for level in range(solid.shape[2]):
-        if level and not air[..., level].any():  # above the highest ray, open air rises
-            air[..., level] = clear[..., level - 1] & ~shut[..., level - 1]
+        if level and not outside[..., level].any():  # above the highest ray, use the level below
+            outside[..., level] = clear[..., level - 1] & ~shut[..., level - 1]
         spaces, count = ndimage.label(clear[..., level])
-        closed = np.bincount(spaces[air[..., level]], minlength=count + 1) == 0
+        closed = np.bincount(spaces[outside[..., level]], minlength=count + 1) == 0
         closed[0] = False
         shut[..., level] = closed[spaces]
     opened, shut = (ndimage.maximum_filter(part, 2 * SEAL + 1) for part in (clear & ~shut, shut))
@@ -88,7 +88,7 @@ def _hull(points: np.ndarray, grid: Volume) -> np.ndarray:
 
 
 def _before_measured_sides(hull: np.ndarray, measured: np.ndarray) -> np.ndarray:
-    """A missing part joins on where the hull is open, so these are much nearer to the rest."""
+    """The nodes much nearer to a point than to an open side, where a missing part would join."""
     if ndimage.distance_transform_edt(hull).max() <= 2 * SEAL:  # too thin to tell where it is open
         return np.zeros(hull.shape, bool)
     gaps = ndimage.distance_transform_edt(~measured)

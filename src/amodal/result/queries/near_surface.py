@@ -11,13 +11,13 @@ from amodal.geometry.points import dot
 from amodal.geometry.voxel_grid import group_cells
 
 
-class Sheets:
+class SurfacePoints:
     """Each completion as points, which is far quicker to ask than its triangles."""
 
     def __init__(self, meshes: Sequence[Mesh], tolerance: float, cell: float) -> None:
         self._tolerance, self._reach = tolerance, max(tolerance, 1.5 * cell)
         self.points, self._confidences, self._grids = zip(
-            *in_parallel(self._dotted, meshes), strict=True
+            *in_parallel(self._as_points, meshes), strict=True
         )
 
     def near(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -33,7 +33,7 @@ class Sheets:
             total[found] += confidence[rows[found]] * (gaps <= self._tolerance)
         return near, total / len(self.points)
 
-    def _dotted(self, mesh: Mesh) -> tuple[np.ndarray, np.ndarray, PointGrid]:
+    def _as_points(self, mesh: Mesh) -> tuple[np.ndarray, np.ndarray, PointGrid]:
         a, b, c = (mesh.vertices.take(corner, axis=0) for corner in mesh.faces.T)
         longest = np.maximum.reduce([dot(side, side) for side in (b - a, c - b, a - c)])
         points, confidence = mesh.vertices, mesh.confidence

@@ -1,7 +1,7 @@
 """The one account of space that every query answers from. Points are levelled, and in metres.
 
 Measured points come first, then the completions' surfaces, then rays, and last the method's
-probabilities, where `trust` allows.
+probabilities, where `enclosure` trusts them.
 """
 
 import numpy as np
@@ -10,12 +10,12 @@ from scipy import ndimage
 from amodal.result.omitted import slack
 from amodal.result.queries import enclosure
 from amodal.result.queries.measurements import Measurements
-from amodal.result.queries.near_surface import Sheets
+from amodal.result.queries.near_surface import SurfacePoints
 from amodal.result.record import Record
 from amodal.scan.options import in_any_box, in_box, parse_boxes, parse_region
 
 LIKELY = 0.5
-SHUT_IN = 0.55  # the least probability that a place which surface shuts in is within a solid
+SHUT_IN = 0.55  # the least probability that a point enclosed by surface is within a solid
 # Unseen space is free only when surface and solid together are less likely than this: within the
 # scan's convex hull, and beyond it. A method that was told the rays has far less left to guess.
 UNLIKELY, UNLIKELY_WITH_RAYS = (0.04, 0.01), (0.15, 0.03)
@@ -29,14 +29,14 @@ class Occupancy:
         scan, volume, tolerance = record.scan, record.estimate.volume, record.run.tolerance
         self._record, self._volume = record, volume
         self.measured = Measurements(record, max(volume.spacing, reach))
-        self._sheets = Sheets(record.completions, tolerance, record.estimate.cell)
+        self._surfaces = SurfacePoints(record.completions, tolerance, record.estimate.cell)
 
-        solid = enclosure.nodes_at(volume, self.measured.points, *self._sheets.points)
+        solid = enclosure.nodes_at(volume, self.measured.points, *self._surfaces.points)
         seen = self.measured.free_space.at_nodes(volume.origin, volume.spacing, solid.shape)
         # What rays went through, and no mesh has kept, is gone from the volume too.
         gone = seen & ~ndimage.maximum_filter(solid, 2 * int(tolerance / volume.spacing + 0.5) + 1)
-        self.surface = self._less(volume.surface, gone)
-        self._inside = self._less(volume.inside, gone)
+        self.surface = self._zeroed(volume.surface, gone)
+        self._inside = self._zeroed(volume.inside, gone)
 
         all_rays = scan.sensors is not None and bool(np.isfinite(scan.sensors).all())
         self._unlikely = UNLIKELY_WITH_RAYS if all_rays else UNLIKELY
@@ -76,7 +76,7 @@ class Occupancy:
 
     def _surface_at(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The probability of surface, and whether any completion has some there."""
-        drawn, confidence = self._sheets.near(queries)
+        drawn, confidence = self._surfaces.near(queries)
         tolerance = self._record.run.tolerance
         probabilities = [
             self._volume.at(self.surface, queries) * ~self._kept_out(queries),
@@ -102,7 +102,7 @@ class Occupancy:
         return found
 
     @staticmethod
-    def _less(field: np.ndarray, gone: np.ndarray) -> np.ndarray:
+    def _zeroed(field: np.ndarray, gone: np.ndarray) -> np.ndarray:
         field = field.astype(np.float32)
         field[gone] = 0
         return field

@@ -1,4 +1,4 @@
-"""The views that would reveal the most, each allowing for those before it."""
+"""Next-best views by greedy maximum coverage: each sees the most that those before it miss."""
 
 from bisect import insort
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import numpy as np
 from amodal.result.views.camera import Camera
 from amodal.result.views.visibility import Hidden
 
-# The search tries a share of all positions, then twice a few of those nearest to each leader.
+# The search tries a share of all positions, then a few near each of the best, in two rounds.
 FIRST_SHARE, FEWEST_FIRST, MOST_FIRST = 1 / 150, 150, 2000
 LEADERS, FEW, NEAREST = 4, 10, (300, 30)
 BATCH = 500  # positions traced at a time

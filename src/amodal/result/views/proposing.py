@@ -37,7 +37,7 @@ class View:
 def propose(
     record: Record,
     support: Support,
-    space: Occupancy,
+    occupancy: Occupancy,
     count: int,
     camera: Camera,
     candidates: np.ndarray | None,
@@ -46,11 +46,11 @@ def propose(
     best, *samples = record.completions
     hidden = Hidden.of(replace(record.estimate, best=best, samples=tuple(samples)), support, rng)
     if candidates is None:
-        rows, positions = None, reachable_viewpoints(record, space, camera)
+        rows, positions = None, reachable_viewpoints(record, occupancy, camera)
         choices = Chooser(hidden, camera, positions).by_search(rng)
     else:
         positions, aims = _levelled(candidates, frame)
-        rows = np.flatnonzero(~np.isin(space.state(positions), ["surface", "inside"]))
+        rows = np.flatnonzero(~np.isin(occupancy.state(positions), ["surface", "inside"]))
         positions = positions[rows]
         choices = Chooser(
             hidden, camera, positions, None if aims is None else aims[rows]

@@ -11,21 +11,21 @@ from amodal.result.views.camera import Camera
 STEP = 0.1  # metres between the positions that are tried
 MOST_NODES = 3_000_000
 LARGEST_OBJECT = 2.5  # metres
-ORBIT_PLACES = 200
+ORBIT_VIEWPOINTS = 200
 ORBIT_RADIUS = 1.5  # diagonals from an object's centre
 
 
-def reachable_viewpoints(record: Record, space: Occupancy, camera: Camera) -> np.ndarray:
+def reachable_viewpoints(record: Record, occupancy: Occupancy, camera: Camera) -> np.ndarray:
     """(n, 3) positions in free space or, about an object too small to have any, a ring of them."""
     vertices, found = record.completions[0].vertices, record.scan.findings
     floor = float(np.quantile(vertices[:, 2], 0.01)) if found.floor is None else found.floor
-    positions = _reachable(record, space, floor, camera)
+    positions = _reachable(record, occupancy, floor, camera)
     if not len(positions) and (max(found.extent) < LARGEST_OBJECT or found.floor is None):
         return _orbit(vertices, found.floor, camera)
     return positions
 
 
-def _reachable(record: Record, space: Occupancy, floor: float, camera: Camera) -> np.ndarray:
+def _reachable(record: Record, occupancy: Occupancy, floor: float, camera: Camera) -> np.ndarray:
     """(n, 3) free positions with clearance, joined by such positions to where the sensor stood.
 
     Where that is not known, or the sensor stood apart, the largest such space stands in.
@@ -38,7 +38,7 @@ def _reachable(record: Record, space: Occupancy, floor: float, camera: Camera) -
     low[2] -= border * step
     high[2] += border * step
     shape = ((high - low) / step + 1e-6).astype(int) + 1
-    free = space.state(low + step * np.indices(shape).reshape(3, -1).T).reshape(shape) == "free"
+    free = occupancy.state(low + step * np.indices(shape).reshape(3, -1).T).reshape(shape) == "free"
     room = ndimage.distance_transform_edt(np.pad(free, 1))[1:-1, 1:-1, 1:-1]
     spaces, count = ndimage.label(room > border + 0.25)
     if not count:
@@ -61,5 +61,5 @@ def _orbit(vertices: np.ndarray, floor: float | None, camera: Camera) -> np.ndar
     low, high = vertices.min(axis=0), vertices.max(axis=0)
     diagonal, (near, far) = np.linalg.norm(high - low), camera.range
     radius = max(min(ORBIT_RADIUS * diagonal, far), diagonal / 2 + max(near, camera.clearance))
-    positions = (low + high) / 2 + radius * over_a_sphere(ORBIT_PLACES)
+    positions = (low + high) / 2 + radius * over_a_sphere(ORBIT_VIEWPOINTS)
     return positions if floor is None else positions[positions[:, 2] > floor]

@@ -8,11 +8,11 @@ import numpy as np
 from amodal.estimate import Estimate
 from amodal.geometry.mesh import Mesh, mesh_normals
 from amodal.geometry.rays import march, ray_between, voxel_at
-from amodal.geometry.sampling import faces_by_area, interpolate
+from amodal.geometry.sampling import faces_by_area, interpolate, random_weights
 from amodal.geometry.vectors import inner, minus, plus_scaled, vector
 from amodal.result.support import Support
 
-MOST_WORLDS = 8  # one bit each
+MOST_COMPLETIONS = 8  # one bit each
 PATCHES_PER_M2, FEWEST_PATCHES, MOST_PATCHES = 80, 2000, 12_000
 SURPLUS = 4  # points drawn for each patch that is wanted, since most land on observed surface
 MOST_VOXELS = 50_000_000
@@ -22,19 +22,19 @@ GRAZING = 0.15  # a sensor gets few returns below this cosine to the normal
 
 @dataclass(frozen=True)
 class Hidden:
-    """Patches of unobserved surface, each from one completion, or world, and what hides them."""
+    """Patches of unobserved surface, each from one completion, and what hides them."""
 
     positions: np.ndarray  # (n, 3) float32
     normals: np.ndarray  # (n, 3) float32
-    worlds: np.ndarray  # (n,) uint8, with the bit of the patch's world set
-    area: float  # square metres that each stands for, as a mean over the worlds
-    blocked: np.ndarray  # (x, y, z) uint8, with the bit of each world that fills the voxel set
+    owners: np.ndarray  # (n,) uint8, with the bit of the patch's completion set
+    area: float  # square metres that each stands for, as a mean over the completions
+    blocked: np.ndarray  # (x, y, z) uint8, a bit for each completion that fills the voxel
     corner: np.ndarray
     voxel: float
 
     @classmethod
     def of(cls, estimate: Estimate, support: Support, rng: np.random.Generator) -> "Hidden":
-        meshes = (estimate.best, *estimate.samples)[:MOST_WORLDS]
+        meshes = (estimate.best, *estimate.samples)[:MOST_COMPLETIONS]
         volume = estimate.volume
         extent = volume.spacing * np.array(volume.known.shape)
         voxel = max(volume.spacing, estimate.cell, (extent.prod() / MOST_VOXELS) ** (1 / 3))
@@ -49,14 +49,14 @@ class Hidden:
         area = total / (SURPLUS * count)
         drawn = [_scatter(mesh, a, area, rng) for mesh, a in zip(meshes, areas, strict=True)]
         positions, facing = (np.concatenate(part) for part in zip(*drawn, strict=True))
-        worlds = np.repeat(1 << np.arange(len(meshes)), [len(spots) for spots, _ in drawn])
+        owners = np.repeat(1 << np.arange(len(meshes)), [len(spots) for spots, _ in drawn])
         unseen = np.flatnonzero(~support.sees(positions))
         kept = np.sort(rng.permutation(unseen)[:count])
         area *= len(unseen) / max(len(kept), 1) / len(meshes)
         return cls(
             positions[kept],
             facing[kept],
-            worlds[kept].astype(np.uint8),
+            owners[kept].astype(np.uint8),
             area,
             blocked,
             corner,
@@ -72,7 +72,7 @@ class Hidden:
             eyes,
             positions,
             self.normals,
-            self.worlds,
+            self.owners,
             self.blocked,
             near / self.voxel,
             far / self.voxel,
@@ -84,7 +84,7 @@ def _scatter(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A point and its normal for each `area` of the mesh."""
     faces = mesh.faces[faces_by_area(running_area, area)]
-    weights = rng.dirichlet(np.ones(3), len(faces))[:, 1:].astype(np.float32)
+    weights = random_weights(len(faces), rng).astype(np.float32)
     return interpolate(mesh.vertices, faces, weights), mesh_normals(mesh.vertices, faces)[0]
 
 
@@ -117,7 +117,7 @@ def _visible(
     eyes: np.ndarray,
     positions: np.ndarray,
     normals: np.ndarray,
-    worlds: np.ndarray,
+    owners: np.ndarray,
     blocked: np.ndarray,
     near: float,
     far: float,
@@ -135,7 +135,7 @@ def _visible(
             ray, length = ray_between(plus_scaled(point, normal, lift), vector(eyes, eye))
             step = length / (int(distance / 0.9) + 1)
             for n in march(blocked.shape, ray, 0.0, length - step / 2, step):
-                if blocked[voxel_at(ray, n * step)] & worlds[patch]:
+                if blocked[voxel_at(ray, n * step)] & owners[patch]:
                     break
             else:
                 seen[eye, patch] = True

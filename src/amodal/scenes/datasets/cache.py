@@ -45,7 +45,7 @@ class Stored:
 def prepare(entry: Entry) -> tuple[list[Stored], list[str]]:
     """An entry's truths, and what was skipped as "path: cause". Failures are not cached."""
     try:
-        file = _place_of(entry)
+        file = _path_of(entry)
         header = _header_of(file)
         made = (
             [] if header else entry.read(entry, np.random.default_rng([*os.fsencode(entry.name)]))
@@ -63,21 +63,21 @@ def prepare(entry: Entry) -> tuple[list[Stored], list[str]]:
 
 def index_of(files: Sequence[Path], survey: Callable[[Path], list]) -> list[list]:
     """What `survey` says of each file, which must suit JSON. It is kept until any file changes."""
-    place = _place((VERSION, survey.__module__, survey.__name__, _stamps(files)))
-    header = _header_of(place) or _save(place, {}, {"index": list(on_all_cores(survey, files))})
+    path = _path_for((VERSION, survey.__module__, survey.__name__, _stamps(files)))
+    header = _header_of(path) or _save(path, {}, {"index": list(on_all_cores(survey, files))})
     return header["index"]
 
 
-def _place_of(entry: Entry) -> Path:
+def _path_of(entry: Entry) -> Path:
     reading = (VERSION, entry.read.__module__, entry.name, entry.category, entry.frame.tolist())
-    return _place((*reading, _stamps(entry.files), *entry.rooms))
+    return _path_for((*reading, _stamps(entry.files), *entry.rooms))
 
 
 def _stamps(files: Sequence[Path]) -> list[tuple[str, int, int]]:
     return [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in files]
 
 
-def _place(key: tuple) -> Path:
+def _path_for(key: tuple) -> Path:
     return _folder() / f"{hashlib.sha256(ascii(key).encode()).hexdigest()[:32]}.safetensors"
 
 

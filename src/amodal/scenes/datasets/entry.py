@@ -43,7 +43,7 @@ class Truth:
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Selection:
     """Which part of a folder is wanted, and how to read it."""
 
     split: Split
@@ -61,7 +61,7 @@ class Wishes:
     def include(self, name: str, test_share: float) -> bool:
         """Whether the name falls in the wanted split. With no test share, both hold everything."""
         share = self.held_out or test_share
-        return not share or (lot_of(name) < share) == (self.split == "test")
+        return not share or (hash_fraction(name) < share) == (self.split == "test")
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Entry:
     """Of a house, the numbers of the rooms to read."""
 
 
-def lot_of(name: str) -> float:
+def hash_fraction(name: str) -> float:
     """A number from 0 to 1 that only depends on the name."""
     return zlib.crc32(os.fsencode(name)) / 2**32
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.scenes.datasets.entry import TEST_SHARE, Entry, Truth, Wishes
-from amodal.scenes.library import find_meshes, model_of
+from amodal.scenes.datasets.entry import TEST_SHARE, Entry, Selection, Truth
+from amodal.scenes.library import asset_of, find_meshes
 from amodal.scenes.mesh_files import category_of, read_triangles
 
 SHAPENET_MESHES = ("*/models/model_normalized.obj", "*/model.obj")  # v2 and v1
@@ -22,13 +22,13 @@ SHAPENET_FURNITURE = {
 OTHER_DIAGONAL = 1.5
 
 
-def list_folder(folder: Path, wishes: Wishes) -> list[Entry]:
+def list_folder(folder: Path, selection: Selection) -> list[Entry]:
     """Classes are the names of the folders that meshes lie in."""
     paths = find_meshes(folder)
     found = sorted({path.parent.name for path in paths})
-    if missing := [name for name in wishes.classes if name not in found]:
+    if missing := [name for name in selection.classes if name not in found]:
         raise InputError(f"{folder}: no meshes lie in a folder named {missing[0]!r}")
-    usual, gltf = wishes.frame(1, "+z"), wishes.frame(1, "+y")
+    usual, gltf = selection.frame(1, "+z"), selection.frame(1, "+y")
     return [
         Entry(
             path.name,
@@ -38,7 +38,7 @@ def list_folder(folder: Path, wishes: Wishes) -> list[Entry]:
             category_of(path),
         )
         for path in paths
-        if path.parent.name in (wishes.classes or found) and wishes.include(path.name, 0)
+        if path.parent.name in (selection.classes or found) and selection.include(path.name, 0)
     ]
 
 
@@ -46,16 +46,16 @@ def is_shapenet(folder: Path) -> bool:
     return any(any(folder.glob(f"{'[0-9]' * 8}/{meshes}")) for meshes in SHAPENET_MESHES)
 
 
-def list_shapenet(folder: Path, wishes: Wishes) -> list[Entry]:
+def list_shapenet(folder: Path, selection: Selection) -> list[Entry]:
     known = {row[0]: row[1:] for row in SHAPENET_FURNITURE.values()}
     entries = []
-    for synset in sorted({_synset_of(name, folder) for name in wishes.classes} or known):
+    for synset in sorted({_synset_of(name, folder) for name in selection.classes} or known):
         category, diagonal = known.get(synset, ("other", OTHER_DIAGONAL))
-        frame = wishes.frame(diagonal, "+y")
+        frame = selection.frame(diagonal, "+y")
         for meshes in SHAPENET_MESHES:
             for path in sorted((folder / synset).glob(meshes)):
                 name = path.relative_to(folder).parts[1]
-                if wishes.include(name, TEST_SHARE):
+                if selection.include(name, TEST_SHARE):
                     entries.append(Entry(name, (path,), frame, read_mesh, category))
     return entries
 
@@ -77,5 +77,5 @@ def _synset_of(name: str, folder: Path) -> str:
 
 
 def read_mesh(entry: Entry, rng: np.random.Generator) -> list[Truth]:
-    model = model_of(read_triangles(entry.files[0]) @ entry.frame.T, entry.category, rng)
-    return [Truth(entry.name, [model.piece])]
+    asset = asset_of(read_triangles(entry.files[0]) @ entry.frame.T, entry.category, rng)
+    return [Truth(entry.name, [asset.piece])]

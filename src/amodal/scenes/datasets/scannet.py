@@ -4,24 +4,24 @@ from pathlib import Path
 
 import numpy as np
 
-from amodal.scenes.datasets.entry import Entry, Truth, Wishes, check_room
+from amodal.scenes.datasets.entry import Entry, Selection, Truth, check_room
 from amodal.scenes.mesh_files import read_triangles
-from amodal.scenes.pieces import cover
+from amodal.scenes.pieces import sample_surface
 
 MESH = "_vh_clean_2.ply"
-PLACES = ("", "scene*/", "scans*/scene*/")
+SUBFOLDERS = ("", "scene*/", "scans*/scene*/")
 
 
 def is_scannet(folder: Path) -> bool:
-    return any(any(folder.glob(f"{place}*{MESH}")) for place in PLACES)
+    return any(any(folder.glob(f"{inner}*{MESH}")) for inner in SUBFOLDERS)
 
 
-def list_scans(folder: Path, wishes: Wishes) -> list[Entry]:
-    entries, frame = [], wishes.frame(1, "+z")
-    for mesh in sorted(path for place in PLACES for path in folder.glob(f"{place}*{MESH}")):
+def list_scans(folder: Path, selection: Selection) -> list[Entry]:
+    entries, frame = [], selection.frame(1, "+z")
+    for mesh in sorted(path for inner in SUBFOLDERS for path in folder.glob(f"{inner}*{MESH}")):
         name = mesh.name.removesuffix(MESH)
         facts = mesh.with_name(f"{name}.txt")
-        if wishes.include(name.partition("_")[0], 0):  # scans of one room stay together
+        if selection.include(name.partition("_")[0], 0):  # scans of one room stay together
             entries.append(Entry(name, (mesh, facts) if facts.is_file() else (mesh,), frame, read))
     return entries
 
@@ -36,4 +36,4 @@ def read(entry: Entry, rng: np.random.Generator) -> list[Truth]:
             triangles = triangles @ np.array(numbers.split(), float).reshape(4, 4)[:3, :3].T
     triangles = triangles @ entry.frame.T
     check_room(triangles)
-    return [Truth(entry.name, [], [cover(triangles, rng)]).grounded()]
+    return [Truth(entry.name, [], [sample_surface(triangles, rng)]).grounded()]

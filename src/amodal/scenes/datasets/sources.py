@@ -12,8 +12,8 @@ from amodal.errors import InputError
 from amodal.scenes.datasets.cache import Stored
 from amodal.scenes.datasets.entry import Truth
 from amodal.scenes.draw import SceneSettings, any_pose, draw_scene
-from amodal.scenes.library import Library, Model
-from amodal.scenes.pieces import cover
+from amodal.scenes.library import Asset, Library
+from amodal.scenes.pieces import sample_surface
 from amodal.scenes.rooms.floor_plans import box_room, draw_room
 from amodal.scenes.rooms.furnishing import furnish
 from amodal.scenes.rooms.room import Footprint
@@ -38,7 +38,7 @@ class Source(Protocol):
     def rooms(self, seed: int) -> Iterator[Truth]:
         """Whole rooms, always in the same order."""
 
-    def objects(self) -> dict[str, Sequence[Model]]:
+    def objects(self) -> dict[str, Sequence[Asset]]:
         """Lone pieces by category, always in the same order."""
 
 
@@ -69,9 +69,9 @@ class Furniture:
                     break
             else:
                 raise InputError("the meshes are too large to stand in a room")
-            yield Truth(f"room {index}", room.furniture, [cover(room.shell(), rng)])
+            yield Truth(f"room {index}", room.furniture, [sample_surface(room.shell(), rng)])
 
-    def objects(self) -> dict[str, Sequence[Model]]:
+    def objects(self) -> dict[str, Sequence[Asset]]:
         generated = self.layout == "generated"
         shelves = self.library.shelves.items()
         return {category: shelf for (category, made), shelf in shelves if made == generated}
@@ -93,23 +93,23 @@ class Rooms:
         whole = rng.random() * (settings.holes + settings.whole) < settings.whole
         kind: Kind = "whole" if whole else "holes"
         scan = surveys.holes(truth.furniture, truth.shell, whole, rng)
-        air = replace(EVERYWHERE, bottom=0)
+        interior = replace(EVERYWHERE, bottom=0)
         if self.layout == "3D-FRONT":  # the synthetic rooms have few walls, and low ones
             width, depth, _ = truth.bounds[1]
-            air = Footprint(width / 2, depth / 2, width, depth).prism(0, FAR)
-        space = Space((air,), any_pose(kind, settings, rng))
+            interior = Footprint(width / 2, depth / 2, width, depth).prism(0, FAR)
+        space = Space((interior,), any_pose(kind, settings, rng))
         return assemble(kind, truth.furniture, truth.shell, scan, space)
 
     def rooms(self, seed: int) -> Iterator[Truth]:
         return (stored.load() for stored in self.stored)
 
-    def objects(self) -> dict[str, Sequence[Model]]:
+    def objects(self) -> dict[str, Sequence[Asset]]:
         raise InputError(f"{self.layout} holds rooms; single objects need meshes or ShapeNet")
 
 
 @dataclass(frozen=True)
-class Shelf(Sequence[Model]):
-    """Models that are read from the cache when they are picked."""
+class Shelf(Sequence[Asset]):
+    """Assets that are read from the cache when they are picked."""
 
     category: str
     stored: Sequence[Stored]
@@ -119,4 +119,4 @@ class Shelf(Sequence[Model]):
 
     def __getitem__(self, index: Any) -> Any:
         (piece,) = self.stored[index].load().furniture
-        return Model(piece, np.ptp(piece.bounds, axis=0), self.category, generated=False)
+        return Asset(piece, np.ptp(piece.bounds, axis=0), self.category, generated=False)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from amodal.scenes.choices import Choices
+
 from . import supports
-from .dice import Dice
 from .kit import (
     Soup,
     X,
@@ -13,6 +14,7 @@ from .kit import (
     box,
     corners,
     cushion,
+    evenly_spaced,
     join,
     mirror,
     move,
@@ -20,7 +22,6 @@ from .kit import (
     rails,
     repeat,
     shell,
-    spread,
     tube,
     turn,
 )
@@ -28,11 +29,11 @@ from .sofas import pillow
 
 
 def _railing(w: float, z0: float, z1: float, pitch: float, bar: float) -> Soup:
-    bars = repeat(box(bar, 0.016, z0, z1), X, spread(w, max(2, round(w / pitch))))
+    bars = repeat(box(bar, 0.016, z0, z1), X, evenly_spaced(w, max(2, round(w / pitch))))
     return join(bars, repeat(box(w, 0.03, -0.04, 0), Z, [z0 + 0.04, z1]))
 
 
-def _board(r: Dice, style: str, w: float, low: float, h: float) -> Soup:
+def _board(r: Choices, style: str, w: float, low: float, h: float) -> Soup:
     """A head or foot board in the plane y = 0."""
     if style == "padded":
         return move(pad(w + r(0, 0.12), r(0.06, 0.14), h - low, r(0.015, 0.05), 0.01), z=low)
@@ -52,7 +53,7 @@ def _board(r: Dice, style: str, w: float, low: float, h: float) -> Soup:
     return join(posts, repeat(plank, Z, h - np.arange(count) * (h - low) / count))
 
 
-def _bedding(r: Dice, w: float, d: float, z0: float, z1: float) -> Soup:
+def _bedding(r: Choices, w: float, d: float, z0: float, z1: float) -> Soup:
     parts = [cushion(w, d, z0, z1, r(0.03, 0.07))]
     if r.odds(0.7):
         long, hang, thick = d * r(0.55, 0.8), r(0.08, min(0.35, z1 - 0.05)), r(0.02, 0.06)
@@ -67,11 +68,11 @@ def _bedding(r: Dice, w: float, d: float, z0: float, z1: float) -> Soup:
         one = turn(pillow(r, min(w / count * 0.9, r(0.55, 0.8)), r(0.36, 0.5)), X, -lean)
         one = move(one, 0, d / 2 - one[..., Y].max(), z1 + 0.03 * (lean > 1))
         rows = [0, -0.14] if lean < 1 and r.odds(0.5) else [0]
-        parts.append(repeat(repeat(one, X, spread(w, count)), Y, rows))
+        parts.append(repeat(repeat(one, X, evenly_spaced(w, count)), Y, rows))
     return join(*parts)
 
 
-def bed(r: Dice) -> Soup:
+def bed(r: Choices) -> Soup:
     w, d = r.pick(0.9, 1, 1.2, 1.4, 1.5, 1.6, 1.8, 1.9) + r(-0.03, 0.03), r(1.9, 2.1)
     low, rim = r.pick(r(0.02, 0.08), r(0.1, 0.28)), r.skewed(0.02, 0.12)
     deck = low + r(0.08, 0.24)
@@ -95,7 +96,7 @@ def bed(r: Dice) -> Soup:
     return join(*parts)
 
 
-def bunk(r: Dice) -> Soup:
+def bunk(r: Choices) -> Soup:
     w, d, low, high, post = r(0.85, 1.05), r(1.9, 2.05), r(0.18, 0.3), r(1.1, 1.4), r(0.04, 0.07)
     berth = join(box(w, d, 0, 0.1), cushion(w - 0.05, d - 0.05, 0.08, r(0.2, 0.26), 0.04))
     guard = repeat(rails(w + 0.02, d + 0.02, 0, r(0.03, 0.08)), Z, [high + 0.22, high + 0.36])
@@ -110,7 +111,7 @@ def bunk(r: Dice) -> Soup:
     )
 
 
-def cot(r: Dice) -> Soup:
+def cot(r: Choices) -> Soup:
     w, d, low, h, pitch = r(0.62, 0.76), r(1.2, 1.42), r(0.15, 0.35), r(0.82, 1), r(0.07, 0.1)
     end, side = _railing(w, low, h, pitch, 0.02), _railing(d, low, h, pitch, 0.02)[..., [Y, X, Z]]
     posts = corners(box(0.04, 0.04, 0, h, w / 2, d / 2))

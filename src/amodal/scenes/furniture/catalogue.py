@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from amodal.scenes.choices import Choices
+
 from . import beds, chairs, clutter, fixtures, lamps, padded_chairs, sofas, storage, tables
-from .dice import Dice
 from .kit import Soup
 
-RECIPES: dict[str, dict[Callable[[Dice], Soup], float]] = {
+RECIPES: dict[str, dict[Callable[[Choices], Soup], float]] = {
     "chair": {
         chairs.framed: 30,
         padded_chairs.moulded: 13,
@@ -88,7 +89,7 @@ def make(category: str, rng: np.random.Generator) -> np.ndarray:
     It stands on z = 0, its bounding box is centred on x = y = 0, and it faces -Y. Its parts
     overlap, and their winding is arbitrary. Every triangle has an area.
     """
-    r = Dice(rng)
+    r = Choices(rng)
     soup = r.weighted(RECIPES[category])(r) * r(0.95, 1.05)
     coordinates = np.ascontiguousarray(soup.reshape(-1, 3).T)
     low, high = coordinates.min(1), coordinates.max(1)

@@ -4,8 +4,9 @@ from math import pi
 
 import numpy as np
 
+from amodal.scenes.choices import Choices
+
 from . import supports
-from .dice import Dice
 from .kit import (
     Soup,
     X,
@@ -15,6 +16,7 @@ from .kit import (
     box,
     circle,
     cushion,
+    evenly_spaced,
     hoop,
     join,
     loft,
@@ -26,13 +28,12 @@ from .kit import (
     rod,
     shell,
     slab,
-    spread,
     tube,
     upright,
 )
 
 
-def size(r: Dice) -> tuple[float, float, float, float]:
+def size(r: Choices) -> tuple[float, float, float, float]:
     """Width, depth, seat height and back height, for dining, for a bar or for lounging."""
     use = r.weighted({"dining": 6.5, "bar": 1.5, "lounge": 2})
     if use == "bar":
@@ -42,7 +43,7 @@ def size(r: Dice) -> tuple[float, float, float, float]:
     return r(0.37, 0.52), r(0.37, 0.48), r(0.42, 0.48), r.skewed(0.3, 0.62)
 
 
-def panel(r: Dice, w: float, z0: float, z1: float, thickness: float, bow: float) -> Soup:
+def panel(r: Choices, w: float, z0: float, z1: float, thickness: float, bow: float) -> Soup:
     """A back rest that bows backwards between its sides, which stay at y = 0."""
     u, v = np.linspace(-1, 1, 7), np.array([0, 0.12, 0.5, 0.88, 1])[:, None]
     tall = z1 - z0 > 0.22
@@ -53,7 +54,7 @@ def panel(r: Dice, w: float, z0: float, z1: float, thickness: float, bow: float)
     return shell(x * w / 2, bow * (1 - x**2) - lumbar * (1 - u**2), z, thickness)
 
 
-def framed_back(r: Dice, w: float, h: float, post: float) -> Soup:
+def framed_back(r: Choices, w: float, h: float, post: float) -> Soup:
     """Two posts and whatever fills the gap, upright on the origin."""
     x, bow, t = w / 2 - post, r.maybe(0.75, 0.015, 0.06), r(0.012, 0.025)
     style = r.weighted(
@@ -72,7 +73,7 @@ def framed_back(r: Dice, w: float, h: float, post: float) -> Soup:
         arch = bend([(-x * 0.85, 0, 0), (-x, 0, h), (x, 0, h), (x * 0.85, 0, 0)], r(0.06, 0.25))
         if r.odds(0.4):
             return join(tube(arch, post), panel(r, 2 * x, h * r(0.3, 0.6), h - 0.05, t, bow / 2))
-        across = spread(1.6 * x, r.count(2, 7))
+        across = evenly_spaced(1.6 * x, r.count(2, 7))
         tops = np.interp(across, arch[3:-3, X], arch[3:-3, Z])
         spindles = (
             rod((a * 0.8, 0, 0), (a, 0, z), 0.007, 5) for a, z in zip(across, tops, strict=True)
@@ -103,18 +104,18 @@ def framed_back(r: Dice, w: float, h: float, post: float) -> Soup:
         return join(*parts, mirror(rod((-x, 0, low), (x, 0, top), r(0.008, 0.014), 4)))
     count = r.pick(1, 2, 3, 3, 4, 5, 5, 6, 7)
     flat, sides = (x / count * r(0.3, 0.6) / 0.007, 4) if count < 4 or r.odds(0.4) else (1, 5)
-    for a in spread(2 * x * r(0.75, 0.95), count):
+    for a in evenly_spaced(2 * x * r(0.75, 0.95), count):
         y = bow * (1 - (a / x) ** 2)
         parts.append(rod((a, y * (low > 0), low), (a, y, top), 0.007, sides, flat=flat))
     return join(*parts)
 
 
-def seat(r: Dice, w: float, d: float, h: float, apron: bool) -> Soup:
+def seat(r: Choices, w: float, d: float, h: float, apron: bool) -> Soup:
     """A board or a cushion with its top at h; it reaches at least 3 cm down."""
     corner = r.weighted({0.0: 2, r(0.02, 0.07): 3, r(0.08, 0.14): 1})
     if r.odds(0.1):
         count = r.count(4, 8)
-        slats = repeat(box(w, d / count * 0.8, h - 0.015, h), Y, spread(d, count))
+        slats = repeat(box(w, d / count * 0.8, h - 0.015, h), Y, evenly_spaced(d, count))
         return join(slats, mirror(box(0.03, d, h - 0.05, h - 0.014, w / 2 - 0.02)))
     low = h - r(0.05, 0.09) if apron else h - 0.035
     t = r(0.014, 0.035)
@@ -129,7 +130,7 @@ def seat(r: Dice, w: float, d: float, h: float, apron: bool) -> Soup:
     return join(*parts)
 
 
-def arms(r: Dice, x: float, d: float, h: float, back: float, radius: float) -> Soup:
+def arms(r: Choices, x: float, d: float, h: float, back: float, radius: float) -> Soup:
     """Arms that rise from a seat at height h and meet the back at y = back."""
     z, front, out = h + r(0.17, 0.25), -d / 2 + r(0.02, 0.14), x + r(0, 0.03)
     sides, rest = r.pick(4, 6), r(0.035, 0.07)
@@ -143,7 +144,7 @@ def arms(r: Dice, x: float, d: float, h: float, back: float, radius: float) -> S
 
 
 def joined_legs(
-    r: Dice, x: float, y: float, h: float, radius: float, rake: float, out: float
+    r: Choices, x: float, y: float, h: float, radius: float, rake: float, out: float
 ) -> Soup:
     """Legs at the very corners, the back pair raked, as a joiner makes them."""
     front = supports.leg(r, (x, -y, h), (x + out, -y - out, 0), radius)
@@ -158,7 +159,7 @@ def joined_legs(
     return mirror(*parts)
 
 
-def base(r: Dice, w: float, d: float, h: float) -> Soup:
+def base(r: Choices, w: float, d: float, h: float) -> Soup:
     """Any support that fits under the middle of a moulded or padded seat."""
     style = r.weighted(
         {

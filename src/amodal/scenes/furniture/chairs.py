@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from amodal.scenes.choices import Choices
+
 from . import supports
 from .chair_parts import arms, framed_back, joined_legs, panel, seat, size
-from .dice import Dice
 from .kit import (
     Soup,
     X,
@@ -23,7 +24,7 @@ from .kit import (
 )
 
 
-def framed(r: Dice) -> Soup:
+def framed(r: Choices) -> Soup:
     w, d, h, tall = size(r)
     metal = r.odds(0.3)
     radius = r(0.009, 0.014) if metal else r(0.014, 0.025) + r.maybe(0.1, 0.005, 0.018)
@@ -68,7 +69,7 @@ def framed(r: Dice) -> Soup:
     return chair
 
 
-def bench(r: Dice) -> Soup:
+def bench(r: Choices) -> Soup:
     w, d, h = r(0.9, 1.8), r(0.3, 0.48), r(0.4, 0.48)
     stand = r.pick(
         supports.cage(r, w, d, h - 0.01), supports.four_legs(r, w, d, h - 0.01, r(0.018, 0.035))
@@ -82,7 +83,7 @@ def bench(r: Dice) -> Soup:
     return join(*parts)
 
 
-def spindled(r: Dice) -> Soup:
+def spindled(r: Choices) -> Soup:
     """A round or saddle seat with legs and back let into it: bentwood and Windsor chairs."""
     w, d, h, tall = size(r)
     t, radius, lean = r(0.025, 0.05), r(0.012, 0.02), r(0.1, 0.28)
@@ -94,7 +95,7 @@ def spindled(r: Dice) -> Soup:
     return join(top, back, legs)
 
 
-def folding(r: Dice) -> Soup:
+def folding(r: Choices) -> Soup:
     """The front legs run on up to carry the back, and the rear legs cross them."""
     w, d, h, top = r(0.4, 0.48), r(0.36, 0.42), r(0.43, 0.47), r(0.76, 0.9)
     x, radius, sides, rear = w / 2, r(0.01, 0.016), r.pick(4, 6), d / 2 + r(0.02, 0.08)
@@ -116,7 +117,7 @@ def folding(r: Dice) -> Soup:
     return join(mirror(frame, strut), back, ties, move(seat(r, w - radius, d, h, False), y=-0.03))
 
 
-def stool(r: Dice) -> Soup:
+def stool(r: Choices) -> Soup:
     radius, h, t = r(0.14, 0.21), r.pick(r(0.3, 0.5), r(0.6, 0.8)), r.skewed(0.02, 0.09)
     w, d, girth = radius * r(2, 2.6), radius * 2, r.skewed(0.01, 0.026)
     if r.odds(0.4):

@@ -5,7 +5,8 @@ from math import pi
 
 import numpy as np
 
-from .dice import Dice
+from amodal.scenes.choices import Choices
+
 from .kit import (
     Soup,
     X,
@@ -22,8 +23,8 @@ from .kit import (
     loft,
     move,
     rounded,
-    skin,
     slab,
+    sweep_loops,
     tube,
     turn,
 )
@@ -39,7 +40,7 @@ def vessel(
     return loft(outline, [*profile, *inner, (np.interp(floor, heights, scales) - inset, floor)])
 
 
-def vase(r: Dice, h: float) -> Soup:
+def vase(r: Choices, h: float) -> Soup:
     radius, belly, neck = h * r(0.16, 0.4), r(0.25, 0.7), r(0.3, 0.9)
     z = np.linspace(0, 1, 8)
     girth = np.interp(
@@ -48,7 +49,7 @@ def vase(r: Dice, h: float) -> Soup:
     return vessel(circle(16) * radius, list(zip(girth, z * h, strict=True)), 0.005, 0.01)
 
 
-def plant(r: Dice, h: float) -> Soup:
+def plant(r: Choices, h: float) -> Soup:
     """A pot of soil with blades, a leafy stem or a clipped crown."""
     pot = h * r(0.22, 0.4)
     radius, soil = min(pot * r(0.45, 0.7), 0.26), pot * 0.88
@@ -78,11 +79,11 @@ def plant(r: Dice, h: float) -> Soup:
         lean = r(0.1, 0.6) if style == "blades" else r(0.5, 1)
         root = soil if style == "blades" else soil + rise * r(0.3, 0.75)
         spine = np.stack([0 * t, long * lean * t**1.3, root + long * (t - droop * lean * t**3)], 1)
-        parts.append(turn(skin(section + spine[:, None]), Z, r(0, 2 * pi)))
+        parts.append(turn(sweep_loops(section + spine[:, None]), Z, r(0, 2 * pi)))
     return join(*parts)
 
 
-def monitor(r: Dice) -> Soup:
+def monitor(r: Choices) -> Soup:
     w, low, t = r(0.4, 0.7), r(0.05, 0.16), r(0.015, 0.05)
     h = w * r(0.55, 0.75)
     foot = slab(w * r(0.35, 0.5), r(0.15, 0.22), 0, 0.014, r.pick(0, 0.03, 0.1))
@@ -94,13 +95,13 @@ def monitor(r: Dice) -> Soup:
     )
 
 
-def laptop(r: Dice) -> Soup:
+def laptop(r: Choices) -> Soup:
     w, t = r(0.28, 0.39), r(0.012, 0.025)
     lid = turn(box(w, 0.008, 0, w * 0.68), X, r.pick(pi / 2, -r(0.1, 0.6), -r(0.1, 0.6)))
     return join(box(w, w * 0.68, 0, t), move(lid, 0, w * 0.34, t))
 
 
-def books(r: Dice) -> Soup:
+def books(r: Choices) -> Soup:
     heights = np.cumsum([0] + [r(0.015, 0.05) for _ in range(r.count(1, 7))])
     pile = [box(r(0.19, 0.29), r(0.13, 0.21), z0, z1) for z0, z1 in pairwise(heights)]
     if len(pile) > 3 and r.odds(0.4):  # stood in a row
@@ -108,7 +109,7 @@ def books(r: Dice) -> Soup:
     return join(*(turn(book, Z, r(-0.2, 0.2)) for book in pile))
 
 
-def bottle(r: Dice) -> Soup:
+def bottle(r: Choices) -> Soup:
     radius, h, shoulder = r(0.028, 0.055), r(0.14, 0.34), r(0.55, 0.8)
     neck = radius * r(0.3, 0.8)
     return lathe(
@@ -116,7 +117,7 @@ def bottle(r: Dice) -> Soup:
     )
 
 
-def mug(r: Dice) -> Soup:
+def mug(r: Choices) -> Soup:
     """A mug or, when large, a jug or kettle."""
     h = r.skewed(0.08, 0.24)
     radius = 0.02 + h * r(0.18, 0.28)
@@ -132,7 +133,7 @@ def mug(r: Dice) -> Soup:
     return turn(join(cup, tube(bend(path, 0.03), 0.006)), Z, r(0, 2 * pi))
 
 
-def bowl(r: Dice) -> Soup:
+def bowl(r: Choices) -> Soup:
     radius = r(0.07, 0.19)
     h = radius * r(0.2, 0.8)
     return vessel(
@@ -140,7 +141,7 @@ def bowl(r: Dice) -> Soup:
     )
 
 
-def carton(r: Dice, size: float) -> Soup:
+def carton(r: Choices, size: float) -> Soup:
     """A box: shut, lidded, open or with rounded corners like an appliance's case."""
     w, d, h = size, size * r(0.5, 1), size * r.skewed(0.25, 1.1)
     style = r.pick("shut", "shut", "lidded", "open", "case")

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from amodal.scenes.choices import Choices
+
 from . import supports
 from .clutter import vessel
-from .dice import Dice
 from .kit import (
     Soup,
     X,
@@ -17,6 +18,7 @@ from .kit import (
     corners,
     cushion,
     disc,
+    evenly_spaced,
     hoop,
     join,
     lathe,
@@ -29,7 +31,6 @@ from .kit import (
     rod,
     rounded,
     slab,
-    spread,
     tube,
     turn,
     upright,
@@ -41,7 +42,7 @@ def _wheel(radius: float, width: float, x: float, y: float) -> Soup:
     return move(disc(radius, -width / 2, width / 2, 12)[..., [Z, Y, X]], x, y, radius)
 
 
-def waste_bin(r: Dice) -> Soup:
+def waste_bin(r: Choices) -> Soup:
     h = r.skewed(0.26, 1)
     w, taper = min(h * r(0.5, 0.95), 0.6), 1 - r.maybe(0.7, 0.08, 0.3)
     outline = circle(20) * w / 2 if r.odds(0.5) else rounded(w, w * r(0.6, 1), r(0.015, 0.07))
@@ -55,7 +56,7 @@ def waste_bin(r: Dice) -> Soup:
     return loft(outline, [*profile, (0.85, h + dome * 0.6), (r(0.3, 0.7), h + dome)])
 
 
-def wheelie_bin(r: Dice) -> Soup:
+def wheelie_bin(r: Choices) -> Soup:
     w, h, wheel = r(0.44, 0.66), r(0.85, 1.08), r(0.09, 0.125)
     d = w * r(1.05, 1.25)
     profile = [(r(0.7, 0.82), 0), (0.95, h - 0.08), (1.02, h - 0.07), (1.02, h), (0.85, h + 0.035)]
@@ -66,14 +67,14 @@ def wheelie_bin(r: Dice) -> Soup:
     )
 
 
-def barrel(r: Dice) -> Soup:
+def barrel(r: Choices) -> Soup:
     radius, h, bulge = r(0.16, 0.32), r(0.45, 0.95), r.maybe(0.5, 0.1, 0.22)
     profile = [(1 - bulge * u * u, h * (u + 1) / 2) for u in np.linspace(-1, 1, 7)]
     hoops = (hoop(radius * (1 - bulge / 9), h * share, 0.008, 20) for share in (1 / 3, 2 / 3))
     return join(vessel(circle(20) * radius, profile, 0.015, h - 0.025), *hoops)
 
 
-def appliance(r: Dice) -> Soup:
+def appliance(r: Choices) -> Soup:
     """A refrigerator, washing machine, cooker or copier."""
     w, d, h = r(0.5, 0.8), r(0.52, 0.72), r.pick(r(0.82, 0.92), r(0.82, 1.2), r(1.3, 1.95))
     parts = [cushion(w, d, 0.02, h, r(0.008, 0.03)), box(w - 0.04, d - 0.06, 0, 0.03)]
@@ -87,7 +88,7 @@ def appliance(r: Dice) -> Soup:
     )
 
 
-def toilet(r: Dice) -> Soup:
+def toilet(r: Choices) -> Soup:
     w, d, h = r(0.35, 0.4), r(0.45, 0.54), r(0.39, 0.44)
     outline, foot = rounded(w, d, r(0.13, 0.19)), r(0.55, 0.85)
     profile = [(foot, 0), (foot * 0.95, h * 0.35), (0.93, h * 0.75), (1, h)]
@@ -105,7 +106,7 @@ def _tap(y: float, z: float) -> Soup:
     return tube(bend([(0, y, z - 0.02), (0, y, z + 0.15), (0, y - 0.13, z + 0.13)], 0.05), 0.012)
 
 
-def basin(r: Dice) -> Soup:
+def basin(r: Choices) -> Soup:
     w, d, h = r(0.45, 0.8), r(0.38, 0.5), r(0.8, 0.9)
     low = h - r(0.12, 0.2)
     bowl = vessel(
@@ -115,7 +116,7 @@ def basin(r: Dice) -> Soup:
     return join(bowl, stand, _tap(d / 2 - 0.02, h))
 
 
-def bath(r: Dice) -> Soup:
+def bath(r: Choices) -> Soup:
     w, d, h, free = r(1.45, 1.8), r(0.68, 0.82), r(0.5, 0.62), r.odds(0.5)
     profile = [(r(0.72, 0.85) if free else 1, 0), (0.95 if free else 1, h / 2), (1, h)]
     inside = [(0.9, h), (0.84, h / 2), (0.72, 0.14), (0.6, 0.11)]
@@ -124,21 +125,21 @@ def bath(r: Dice) -> Soup:
     )
 
 
-def radiator(r: Dice) -> Soup:
+def radiator(r: Choices) -> Soup:
     w, d, h, count = r(0.4, 1.3), r(0.06, 0.18), r(0.5, 0.95), r.count(7, 20)
-    fins = repeat(box(w / count * r(0.55, 0.9), d, 0.1, h), X, spread(w, count))
+    fins = repeat(box(w / count * r(0.55, 0.9), d, 0.1, h), X, evenly_spaced(w, count))
     pipes = repeat(rod((-w / 2, 0, 0), (w / 2, 0, 0), 0.02), Z, [0.15, h - 0.05])
     return join(fins, pipes, mirror(box(0.03, d, 0, 0.15, w * 0.45)))
 
 
-def coat_stand(r: Dice) -> Soup:
+def coat_stand(r: Choices) -> Soup:
     h, reach = r(1.55, 1.9), r(0.12, 0.22)
     hook = tube(bend([(0, 0, -0.15), (0, reach * 0.8, -0.12), (0, reach, 0)], 0.1), 0.009, 5)
     hooks = repeat(radial(hook, r.count(3, 5)), Z, r.pick([h], [h, h - 0.3]))
     return join(supports.pedestal(r, r(0.17, 0.25), 0.7), disc(r(0.014, 0.025), 0.6, h, 8), hooks)
 
 
-def cart(r: Dice) -> Soup:
+def cart(r: Choices) -> Soup:
     w, d, h, wheel = r(0.4, 0.95), r(0.32, 0.55), r(0.65, 0.95), r(0.025, 0.055)
     x, y = w / 2 - 0.012, d / 2 - 0.012
     tray = join(box(w, d, 0, 0.012), rails(w, d, 0, r.skewed(0.02, 0.1), 0.01))
@@ -151,7 +152,7 @@ def cart(r: Dice) -> Soup:
     )
 
 
-def ladder(r: Dice) -> Soup:
+def ladder(r: Choices) -> Soup:
     w, h = r(0.38, 0.5), r(0.6, 1.9)
     y = h * r(0.2, 0.3)
     stiles = corners(rod((w / 2, y, 0), (w / 2, 0.04, h), r(0.016, 0.028), 4, flat=0.6))
@@ -167,14 +168,14 @@ def ladder(r: Dice) -> Soup:
     )
 
 
-def piano(r: Dice) -> Soup:
+def piano(r: Choices) -> Soup:
     w, d, h = r(1.35, 1.55), r(0.28, 0.38), r(0.85, 1.3)
     x, y = w / 2 - 0.04, -d / 2 - 0.12
     legs = mirror(box(0.06, 0.06, 0, 0.62, x, y - 0.06), box(0.07, 0.26, 0, 0.07, x, y))
     return join(box(w, d, 0, h), box(w, 0.26, 0.61, r(0.72, 0.78), 0, y), legs)
 
 
-def screen(r: Dice) -> Soup:
+def screen(r: Choices) -> Soup:
     """A folding screen, or a board or television on a stand."""
     h, t = r(1.3, 1.9), r(0.02, 0.05)
     if r.odds(0.4):
@@ -191,7 +192,7 @@ def screen(r: Dice) -> Soup:
     )
 
 
-def suitcase(r: Dice) -> Soup:
+def suitcase(r: Choices) -> Soup:
     w, d, h = r(0.34, 0.52), r(0.19, 0.32), r(0.48, 0.78)
     top, y = h + r.pick(0.04, r(0.25, 0.45)), d / 2 - 0.03
     handle = tube(
@@ -205,7 +206,7 @@ def suitcase(r: Dice) -> Soup:
     )
 
 
-def machine(r: Dice) -> Soup:
+def machine(r: Choices) -> Soup:
     """Primitives and pipes grown out of one another: no real thing, but closed and orderly."""
     size, low = np.array([r(0.25, 0.9), r(0.25, 0.7), r(0.25, 0.9)]), r.maybe(0.5, 0.08, 0.6)
     parts = [
@@ -238,7 +239,7 @@ def machine(r: Dice) -> Soup:
     return join(*parts)
 
 
-def fireplace(r: Dice) -> Soup:
+def fireplace(r: Choices) -> Soup:
     w, d, h = r(0.9, 1.6), r(0.25, 0.45), r(0.9, 1.25)
     jamb = w * r(0.14, 0.26)
     surround = join(
@@ -250,7 +251,7 @@ def fireplace(r: Dice) -> Soup:
     return join(surround, hearth, box(w + 0.12, d + 0.06, h, h + r(0.03, 0.08), 0, -0.03))
 
 
-def crate(r: Dice) -> Soup:
+def crate(r: Choices) -> Soup:
     """A slatted box, or a chest bound with battens."""
     w, d, h, count = r(0.4, 1.1), r(0.3, 0.7), r(0.25, 0.75), r.count(2, 5)
     slat = h / count * r(0.3, 0.85)

@@ -35,7 +35,7 @@ def _faces(rings: int, sides: int, capped: bool) -> np.ndarray:
     return np.concatenate([face.reshape(-1, 3) for face in faces])
 
 
-def skin(rings: np.ndarray, capped: bool = True) -> Soup:
+def sweep_loops(rings: np.ndarray, capped: bool = True) -> Soup:
     """The surface through a stack of loops (rings, sides, 3). Capped loops must be convex."""
     return rings.reshape(-1, 3).take(_faces(*rings.shape[:2], capped), 0)
 
@@ -46,7 +46,7 @@ def loft(outline: np.ndarray, profile: ArrayLike, capped: bool = True) -> Soup:
     rings = np.empty((len(profile), len(outline), 3))
     rings[..., :2] = profile[:, :1, None] * outline
     rings[..., 2] = profile[:, 1:]
-    return skin(rings, capped)
+    return sweep_loops(rings, capped)
 
 
 def lathe(profile: ArrayLike, sides: int = 16) -> Soup:
@@ -135,7 +135,7 @@ def rod(
 ) -> Soup:
     """A straight bar. `taper` scales the end at b, and `flat` the width along x."""
     section = circle(sides) * (radius * flat, radius) @ _across(*np.subtract(b, a).tolist())
-    return skin(np.array([section + a, section * taper + b]))
+    return sweep_loops(np.array([section + a, section * taper + b]))
 
 
 def tube(path: ArrayLike, radius: float, sides: int = 6, flat: float = 1) -> Soup:
@@ -154,7 +154,7 @@ def tube(path: ArrayLike, radius: float, sides: int = 6, flat: float = 1) -> Sou
         length = hypot(a, b, c) or 1.0
         a, b, c = a / length, b / length, c / length
         frames.append(((a, b, c), (d, e, f)))
-    return skin(circle(sides) * (radius * flat, radius) @ np.array(frames) + path[:, None])
+    return sweep_loops(circle(sides) * (radius * flat, radius) @ np.array(frames) + path[:, None])
 
 
 def bend(path: ArrayLike, reach: float) -> np.ndarray:
@@ -181,7 +181,7 @@ def shell(x: ArrayLike, y: ArrayLike, z: ArrayLike, thickness: float) -> Soup:
     middle = np.concatenate([*[middle[:1] - first] * 2, middle, *[middle[-1:] + last] * 2])
     rim = np.array([0, 0.55])[:, None, None]  # the outermost loops are pressed shut
     offset = np.concatenate([offset[0] * rim, offset, offset[-1] * rim[::-1]])
-    return skin(np.concatenate([middle + offset, (middle - offset)[:, ::-1]], 1), False)
+    return sweep_loops(np.concatenate([middle + offset, (middle - offset)[:, ::-1]], 1), False)
 
 
 def join(*parts: Soup) -> Soup:
@@ -222,7 +222,7 @@ def repeat(part: Soup, axis: int, offsets: ArrayLike) -> Soup:
     return copies.reshape(-1, 3, 3)
 
 
-def spread(length: float, count: int) -> np.ndarray:
+def evenly_spaced(length: float, count: int) -> np.ndarray:
     """The centres of equal shares of a length that is centred on zero."""
     return (np.arange(count) - (count - 1) / 2) * length / count
 

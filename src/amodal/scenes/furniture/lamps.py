@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from .dice import Dice
+from amodal.scenes.choices import Choices
+
 from .kit import Soup, X, ball, bend, circle, disc, join, lathe, loft, move, radial, rod, tube, turn
 
 
-def _shade(r: Dice, radius: float) -> Soup:
+def _shade(r: Choices, radius: float) -> Soup:
     """A shade held at the origin, with its bulb and spokes."""
     style = r.weighted({"drum": 4, "cone": 4, "dome": 2, "globe": 1, "bowl": 0.7})
     if style == "globe":
@@ -29,14 +30,14 @@ def _shade(r: Dice, radius: float) -> Soup:
     )
 
 
-def _jointed(r: Dice, h: float, reach: float, shade: float, ease: float) -> Soup:
+def _jointed(r: Choices, h: float, reach: float, shade: float, ease: float) -> Soup:
     elbow = (0, r(0, 0.1) * reach, h * r(0.7, 1))
     path = bend([(0, 0, 0), elbow, (0, -reach * 0.8, h), (0, -reach, h - shade)], ease)
     head = move(turn(_shade(r, shade), X, -r.maybe(0.5, 0.2, 0.7)), 0, -reach, h - shade)
     return join(tube(path, r(0.007, 0.013)), head)
 
 
-def floor_lamp(r: Dice) -> Soup:
+def floor_lamp(r: Choices) -> Soup:
     h, radius, stem = r(1.2, 1.75), r(0.13, 0.26), r(0.009, 0.02)
     wide = r(0.12, 0.19)
     foot = lathe([(wide, 0), (wide, r(0.012, 0.03)), (stem, r(0.03, 0.07))], r.pick(4, 20, 20, 20))
@@ -55,7 +56,7 @@ def floor_lamp(r: Dice) -> Soup:
     return join(foot, disc(stem, hub, h, 8), move(_shade(r, radius), z=h))
 
 
-def table_lamp(r: Dice) -> Soup:
+def table_lamp(r: Choices) -> Soup:
     h, wide = r(0.24, 0.52), r(0.05, 0.09)
     if r.odds(0.3):
         return join(

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from amodal.scenes.choices import Choices
+
 from . import supports
 from .chair_parts import base, joined_legs, panel, size
-from .dice import Dice
 from .kit import (
     Point,
     Soup,
@@ -29,7 +30,7 @@ from .kit import (
 )
 
 
-def moulded(r: Dice) -> Soup:
+def moulded(r: Choices) -> Soup:
     """Seat and back in one sheet of plywood, plastic or padding, its sides curled up."""
     w, d, h, tall = size(r)
     t, lean = r.pick(r(0.008, 0.016), r(0.025, 0.07)), r(0.1, 0.3) + 0.2 * (h < 0.42)
@@ -53,7 +54,7 @@ def moulded(r: Dice) -> Soup:
     return join(sheet, frame, base(r, w * 0.76, d * 0.76, h - t / 2))
 
 
-def tub(r: Dice) -> Soup:
+def tub(r: Choices) -> Soup:
     """A back that wraps around the seat and falls to the arms."""
     w, d, h, tall = size(r)
     w, d, t = w + r(0.04, 0.12), d + r(0.02, 0.08), r.skewed(0.02, 0.07 if h > 0.42 else 0.15)
@@ -91,7 +92,7 @@ def tub(r: Dice) -> Soup:
     return join(*parts, base(r, w * 0.84, d * 0.84, low + 0.01))
 
 
-def office(r: Dice) -> Soup:
+def office(r: Choices) -> Soup:
     w, d, h, t = r(0.43, 0.55), r(0.42, 0.52), r(0.43, 0.56), r(0.04, 0.11)
     gap, tall, lean, thick = r.maybe(0.6, 0.04, 0.18), r(0.4, 0.75), r(0.05, 0.28), r(0.025, 0.1)
     wide = w * r(0.85, 1.02)
@@ -122,7 +123,7 @@ def office(r: Dice) -> Soup:
     return join(*parts, supports.star(r, r(0.27, 0.36), h - t, r.odds(0.9)))
 
 
-def lounger(r: Dice) -> Soup:
+def lounger(r: Choices) -> Soup:
     """Thick cushions, tipped back, slung between open side frames or on a swivel."""
     w, d, h, t = r(0.5, 0.68), r(0.5, 0.64), r(0.36, 0.45), r(0.06, 0.15)
     tall, lean, tip = r(0.42, 0.8), r(0.12, 0.42), r(0.03, 0.16)
@@ -154,7 +155,7 @@ def lounger(r: Dice) -> Soup:
     return join(body, mirror(tube(bend(path, r.skewed(0.02, 0.14)), radius, r.pick(4, 4, 6), flat)))
 
 
-def parsons(r: Dice) -> Soup:
+def parsons(r: Choices) -> Soup:
     """A dining chair upholstered all over."""
     w, d, h, tall = size(r)
     low, t = h - r(0.06, 0.15), r(0.045, 0.1)
@@ -175,7 +176,7 @@ def parsons(r: Dice) -> Soup:
     )
 
 
-def chaise(r: Dice) -> Soup:
+def chaise(r: Choices) -> Soup:
     """A long chair to lie in."""
     w, h, t, lean = r(0.55, 0.72), r(0.28, 0.38), r(0.03, 0.12), r(0.5, 1.1)
     knee, long = r.maybe(0.5, 0.05, 0.15), r(0.6, 0.8)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from amodal.scenes.choices import Choices
+
 from . import supports
-from .dice import Dice
 from .kit import (
     Soup,
     X,
@@ -13,6 +14,7 @@ from .kit import (
     box,
     corners,
     cushion,
+    evenly_spaced,
     join,
     lathe,
     loft,
@@ -22,18 +24,17 @@ from .kit import (
     repeat,
     rounded,
     shell,
-    spread,
     tube,
     turn,
     upright,
 )
 
 
-def pillow(r: Dice, w: float, h: float) -> Soup:
+def pillow(r: Choices, w: float, h: float) -> Soup:
     return pad(w, 0.04, h, 0.02, r(0.035, 0.06))
 
 
-def _arm(r: Dice, t: float, d: float, low: float, top: float, edge: float) -> Soup:
+def _arm(r: Choices, t: float, d: float, low: float, top: float, edge: float) -> Soup:
     """The arm on the +x side, centred on the origin in plan."""
     style = r.weighted(
         {"square": 5, "rolled": 2.5, "sloped": 2, "flared": 2, "round": 1.5, "frame": 3 * (t < 0.1)}
@@ -66,7 +67,7 @@ def _arm(r: Dice, t: float, d: float, low: float, top: float, edge: float) -> So
 
 
 def _upholstered(
-    r: Dice, seats: int, each: float, d: float, tall: float, wings: bool = False
+    r: Choices, seats: int, each: float, d: float, tall: float, wings: bool = False
 ) -> Soup:
     """Seats of width `each` side by side, with a back that rises to `tall`."""
     w, h, edge = seats * each, r(0.39, 0.48), r.skewed(0.015, 0.07)
@@ -83,7 +84,7 @@ def _upholstered(
     ]
     parts.append(supports.feet(r, w + 1.6 * arm - 0.02, d - 0.04, low + 0.015))
     pieces = seats if r.odds(0.75) else 1
-    at, puff = spread(w, pieces), r(0.003, 0.025)
+    at, puff = evenly_spaced(w, pieces), r(0.003, 0.025)
     seat = cushion(w / pieces, d - t, deck - 0.01, h, edge * 1.2, puff)
     parts.append(repeat(move(seat, y=-t / 2 - r(0, 0.02)), X, at))
     face = d / 2 - t + lean * (h - low)
@@ -120,17 +121,17 @@ def _upholstered(
     return join(*parts)
 
 
-def armchair(r: Dice) -> Soup:
+def armchair(r: Choices) -> Soup:
     high = r.odds(0.35)
     tall = r(0.92, 1.12) if high else r(0.66, 0.9)
     return _upholstered(r, 1, r(0.48, 0.7), r(0.66, 0.96), tall, high and r.odds(0.55))
 
 
-def sofa(r: Dice) -> Soup:
+def sofa(r: Choices) -> Soup:
     return _upholstered(r, r.pick(2, 2, 2, 3, 3, 3, 4), r(0.55, 0.8), r(0.75, 1.02), r(0.64, 0.96))
 
 
-def sectional(r: Dice) -> Soup:
+def sectional(r: Choices) -> Soup:
     """Two runs of equal modules that meet in a corner."""
     d, h, low, t = r(0.78, 0.98), r(0.39, 0.46), r(0.03, 0.14), r(0.15, 0.28)
     tall, edge, arm = r(0.66, 0.88), r(0.02, 0.06), r(0.1, 0.24)
@@ -138,7 +139,7 @@ def sectional(r: Dice) -> Soup:
     def run(length: float) -> Soup:  # from the corner at the origin along +x
         count = r.count(1, 2)
         seats = repeat(
-            cushion((length - d) / count, d, h - 0.15, h, edge), X, spread(length - d, count)
+            cushion((length - d) / count, d, h - 0.15, h, edge), X, evenly_spaced(length - d, count)
         )
         end = cushion(arm, d, low, h + 0.17, edge)
         body = join(
@@ -155,7 +156,7 @@ def sectional(r: Dice) -> Soup:
     return join(long, short[..., [Y, X, Z]] * (-1, -1, 1), corner) * (r.pick(-1, 1), 1, 1)
 
 
-def futon(r: Dice) -> Soup:
+def futon(r: Choices) -> Soup:
     w, d, h, t = r(1.3, 2), r(0.55, 0.7), r(0.38, 0.45), r(0.1, 0.2)
     back = move(
         turn(pad(w, t, r(0.45, 0.65), 0.05, 0.01), X, -r(0.2, 0.45)), 0, d / 2 - 0.02, h - t * 0.7
@@ -167,7 +168,7 @@ def futon(r: Dice) -> Soup:
     )
 
 
-def ottoman(r: Dice) -> Soup:
+def ottoman(r: Choices) -> Soup:
     w, h, edge = r(0.36, 0.8), r(0.33, 0.48), r(0.02, 0.08)
     if r.odds(0.35):
         radius = w / 2
@@ -188,7 +189,7 @@ def ottoman(r: Dice) -> Soup:
     )
 
 
-def _wrapped(r: Dice, w: float) -> Soup:
+def _wrapped(r: Choices, w: float) -> Soup:
     """Back and arms as one padded wall, perhaps with a rolled top, around a deep seat."""
     d, h, low, t = r(0.65, 0.88), r(0.4, 0.47), r.skewed(0.02, 0.2), r(0.08, 0.2)
     x, y, corner = (w - t) / 2, (d - t) / 2, r(0.12, 0.4)
@@ -209,20 +210,20 @@ def _wrapped(r: Dice, w: float) -> Soup:
     )
     parts += [
         loft(rounded(w - t, d - t / 2, corner / 2), [(1, low), (1, deck)]),
-        repeat(seat, X, spread(w - t * 1.5, count)),
+        repeat(seat, X, evenly_spaced(w - t * 1.5, count)),
     ]
     return join(*parts, supports.feet(r, w - t - corner / 4, d - t, low + 0.02))
 
 
-def club_chair(r: Dice) -> Soup:
+def club_chair(r: Choices) -> Soup:
     return _wrapped(r, r(0.68, 1))
 
 
-def curved_sofa(r: Dice) -> Soup:
+def curved_sofa(r: Choices) -> Soup:
     return _wrapped(r, r(1.25, 2.3))
 
 
-def recliner(r: Dice) -> Soup:
+def recliner(r: Choices) -> Soup:
     """Overstuffed, with a high back in rolls and perhaps its foot rest out."""
     w, d, h, arm = r(0.5, 0.62), r(0.75, 0.9), r(0.44, 0.52), r(0.12, 0.22)
     rolls, tall = r.count(1, 3), r(0.55, 0.72)

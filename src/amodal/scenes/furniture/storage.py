@@ -4,12 +4,13 @@ from typing import Literal
 
 import numpy as np
 
+from amodal.scenes.choices import Choices
+
 from . import supports
-from .dice import Dice
-from .kit import Soup, X, Z, box, join, mirror, move, repeat, rod, spread
+from .kit import Soup, X, Z, box, evenly_spaced, join, mirror, move, repeat, rod
 
 
-def front(r: Dice, w: float, z0: float, z1: float, kind: Literal["doors", "drawers"]) -> Soup:
+def front(r: Choices, w: float, z0: float, z1: float, kind: Literal["doors", "drawers"]) -> Soup:
     """Doors or drawers with their handles, standing proud of the plane y = 0."""
     columns = max(1, min(4, round(w / (r(0.4, 0.6) if kind == "doors" else r(0.45, 0.9)))))
     rows = 1 if kind == "doors" else max(1, min(6, round((z1 - z0) / r(0.15, 0.28))))
@@ -22,10 +23,12 @@ def front(r: Dice, w: float, z0: float, z1: float, kind: Literal["doors", "drawe
     else:
         handle = box(grip, 0.05, high * 0.55, high * 0.55 + 0.018, 0, -proud)
     unit = repeat(join(face, handle) if r.odds(0.75) else face, Z, z0 + high * np.arange(rows))
-    return join(*(move(unit * ((-1) ** i, 1, 1), x) for i, x in enumerate(spread(w, columns))))
+    return join(
+        *(move(unit * ((-1) ** i, 1, 1), x) for i, x in enumerate(evenly_spaced(w, columns)))
+    )
 
 
-def contents(r: Dice, w: float, d: float, h: float) -> Soup:
+def contents(r: Choices, w: float, d: float, h: float) -> Soup:
     """Runs of books, piles and boxes on a shelf at z = 0."""
     parts: list[Soup] = []
     x = -w / 2 + r.maybe(0.5, 0, w / 2)
@@ -37,7 +40,7 @@ def contents(r: Dice, w: float, d: float, h: float) -> Soup:
     return join(*parts)
 
 
-def _carcass(r: Dice, w: float, d: float, h: float, closed: float) -> Soup:
+def _carcass(r: Choices, w: float, d: float, h: float, closed: float) -> Soup:
     """A grid of bays, each shut at the odds `closed`, standing on z = 0."""
     if closed == 1:
         split = h * (r.maybe(0.4, 0.15, 0.35) if h > 1.3 else r.pick(0, 1, r(0.65, 0.8)))
@@ -54,13 +57,13 @@ def _carcass(r: Dice, w: float, d: float, h: float, closed: float) -> Soup:
     rows = max(1, round(h / (0.36 if cubes else r(0.24, 0.42))))
     columns = max(1, min(5, round(w / (0.36 if cubes else r(0.5, 0.95)))))
     wide, high = (w - t) / columns, (h - t) / rows
-    parts = [repeat(box(t, d, 0, h), X, spread(wide * (columns + 1), columns + 1))]
+    parts = [repeat(box(t, d, 0, h), X, evenly_spaced(wide * (columns + 1), columns + 1))]
     parts.append(repeat(box(w - t, d, 0, t), Z, high * np.arange(rows + 1)))
     if r.odds(0.45 if cubes else 0.85):
         parts.append(box(w, 0.01, 0, h, 0, d / 2 - 0.005))
     full, pattern = r.maybe(0.55, 0.3, 1), r.pick("low", "sides", "any")
     shut_rows = r.count(1, max(1, rows // 2))
-    for i, x in enumerate(spread(w - t, columns)):
+    for i, x in enumerate(evenly_spaced(w - t, columns)):
         for j in range(rows):
             shut = {
                 "low": j < shut_rows < rows,
@@ -74,7 +77,7 @@ def _carcass(r: Dice, w: float, d: float, h: float, closed: float) -> Soup:
     return join(*parts)
 
 
-def _cabinet(r: Dice, w: float, d: float, h: float, closed: float) -> Soup:
+def _cabinet(r: Choices, w: float, d: float, h: float, closed: float) -> Soup:
     low = r.weighted({0.0: 2, r(0.03, 0.1): 4, r(0.1, min(0.3, h * 0.45)): 4 if h < 1.3 else 0.7})
     parts = [move(_carcass(r, w, d, h - low, closed), z=low)]
     if low:
@@ -85,7 +88,7 @@ def _cabinet(r: Dice, w: float, d: float, h: float, closed: float) -> Soup:
     return join(*parts)
 
 
-def cabinet(r: Dice) -> Soup:
+def cabinet(r: Choices) -> Soup:
     w, d, h, closed = r.weighted(
         {
             (r(0.35, 0.62), r(0.32, 0.48), r(0.42, 0.7), r.pick(1, 0.5)): 2.5,  # nightstand
@@ -99,11 +102,11 @@ def cabinet(r: Dice) -> Soup:
     return _cabinet(r, w, d, h, closed)
 
 
-def bookcase(r: Dice) -> Soup:
+def bookcase(r: Choices) -> Soup:
     return _cabinet(r, r.skewed(0.3, 1.8), r(0.24, 0.45), r(0.7, 2.15), r.maybe(0.35, 0.2, 0.4))
 
 
-def rack(r: Dice) -> Soup:
+def rack(r: Choices) -> Soup:
     """Shelves between four posts; the front pair may lean like a ladder."""
     w, d, h, post = r(0.45, 1.4), r(0.28, 0.55), r(0.7, 2), r(0.009, 0.022)
     lean, full, t = r.maybe(0.25, 0.3, 0.6) * d, r.maybe(0.5, 0.3, 1), r(0.015, 0.04)
@@ -126,13 +129,13 @@ def rack(r: Dice) -> Soup:
     return join(*parts)
 
 
-def hutch(r: Dice) -> Soup:
+def hutch(r: Choices) -> Soup:
     w, d, h, shallow = r(0.8, 1.7), r(0.42, 0.55), r(0.75, 0.92), r(0.25, 0.35)
     upper = _carcass(r, w, shallow, r(0.8, 1.2), r.pick(0, 0, 0.4, 1))
     return join(_cabinet(r, w, d, h, 1), move(upper, 0, (d - shallow) / 2, h))
 
 
-def counter(r: Dice) -> Soup:
+def counter(r: Choices) -> Soup:
     w, d, h, t = r.skewed(0.4, 2.8), r(0.56, 0.64), r(0.86, 0.94), r(0.025, 0.05)
     parts = [box(w, d - 0.06, 0, 0.1, 0, 0.03), move(_carcass(r, w, d, h - t - 0.1, 1), z=0.1)]
     parts.append(box(w + 0.02, d + 0.03, h - t, h, 0, -0.015))

@@ -4,7 +4,8 @@ from math import pi
 
 import numpy as np
 
-from .dice import Dice
+from amodal.scenes.choices import Choices
+
 from .kit import (
     Point,
     Soup,
@@ -16,6 +17,7 @@ from .kit import (
     circle,
     corners,
     disc,
+    evenly_spaced,
     hoop,
     join,
     lathe,
@@ -27,13 +29,12 @@ from .kit import (
     repeat,
     rod,
     slab,
-    spread,
     tube,
     turn,
 )
 
 
-def leg(r: Dice, top: Point, foot: Point, radius: float) -> Soup:
+def leg(r: Choices, top: Point, foot: Point, radius: float) -> Soup:
     """One leg, square, round, tapered, turned or curved, cut level at both ends."""
     sides = r.pick(4, 4, 8, 8)
     if radius > 0.018 and r.odds(0.06):  # cabriole: out at the knee, in at the ankle
@@ -51,7 +52,7 @@ def leg(r: Dice, top: Point, foot: Point, radius: float) -> Soup:
     return part * (1, 1, 0) + part[..., 2:] * np.subtract(top, foot) + foot
 
 
-def four_legs(r: Dice, w: float, d: float, h: float, radius: float, braced: float = 0.4) -> Soup:
+def four_legs(r: Choices, w: float, d: float, h: float, radius: float, braced: float = 0.4) -> Soup:
     """Legs under the corners of a w by d frame, with stretchers at the odds `braced`."""
     x, y = w / 2 - radius, d / 2 - radius
     splay = min(r.maybe(0.45, 0.04, 0.24) * h, 0.6 * min(x, y))
@@ -68,11 +69,11 @@ def four_legs(r: Dice, w: float, d: float, h: float, radius: float, braced: floa
     style = r.weighted({"H": 3, "box": 3, "ends": 1.5, "back": 1, "cross": 1})
     if style == "cross":
         return join(legs, mirror(rod((-x, -y, z), (x, y, z), girth, sides)))
-    places: dict[str, list[float]] = {"H": [0], "box": [-y, y], "back": [y], "ends": []}
-    return join(legs, ends, repeat(rail, Y, places[style]))
+    offsets: dict[str, list[float]] = {"H": [0], "box": [-y, y], "back": [y], "ends": []}
+    return join(legs, ends, repeat(rail, Y, offsets[style]))
 
 
-def round_legs(r: Dice, reach: float, h: float, radius: float, count: int, top: float) -> Soup:
+def round_legs(r: Choices, reach: float, h: float, radius: float, count: int, top: float) -> Soup:
     """Splayed legs whose feet lie `reach` from the centre, and whose tops lie `top` from it."""
     parts = [leg(r, (top, 0, h), (reach, 0, 0), radius)]
     low = r(0.25, 0.55)
@@ -83,12 +84,12 @@ def round_legs(r: Dice, reach: float, h: float, radius: float, count: int, top: 
     return join(legs, hoop(at, low * h, 0.009)) if r.odds(0.4 if h > 0.55 else 0.15) else legs
 
 
-def hairpins(r: Dice, w: float, d: float, h: float) -> Soup:
+def hairpins(r: Choices, w: float, d: float, h: float) -> Soup:
     x, y, gap = w / 2 - 0.02, d / 2 - 0.02, min(r(0.07, 0.12), d / 3)
     return corners(*(rod(top, (x, y, 0), 0.006, 5) for top in [(x - gap, y, h), (x, y - gap, h)]))
 
 
-def sled(r: Dice, w: float, d: float, h: float, radius: float) -> Soup:
+def sled(r: Choices, w: float, d: float, h: float, radius: float) -> Soup:
     """A loop of bar at either end."""
     x, y, top = w / 2 - radius, d / 2 - radius, (d / 2 - radius) * (1 - r.maybe(0.5, 0.1, 0.35))
     out = r.maybe(0.4, 0, 0.1) * h
@@ -102,14 +103,14 @@ def sled(r: Dice, w: float, d: float, h: float, radius: float) -> Soup:
     return mirror(loop)
 
 
-def cantilever(r: Dice, w: float, d: float, h: float) -> Soup:
+def cantilever(r: Choices, w: float, d: float, h: float) -> Soup:
     radius = r(0.009, 0.014)
     x, y, z = w / 2 - radius, d / 2, h - radius / 2
     path = [(x, y, z), (x, -y, z), (x, -y, radius), (x, y + 0.04, radius), (0, y + 0.04, radius)]
     return mirror(tube(bend(path, r(0.04, 0.09)), radius))
 
 
-def crossed(r: Dice, w: float, d: float, h: float, radius: float) -> Soup:
+def crossed(r: Choices, w: float, d: float, h: float, radius: float) -> Soup:
     """An X at either end."""
     x, y, sides = w / 2 - radius, d / 2 - radius, r.pick(4, 4, 6)
     legs = corners(rod((x, -y, radius / 2), (x, y, h - radius / 2), radius, sides, flat=r(0.6, 1)))
@@ -117,7 +118,7 @@ def crossed(r: Dice, w: float, d: float, h: float, radius: float) -> Soup:
     return join(legs, rail) if r.odds(0.65) else legs
 
 
-def cage(r: Dice, w: float, d: float, h: float) -> Soup:
+def cage(r: Choices, w: float, d: float, h: float) -> Soup:
     """A welded frame of square tube."""
     t = r(0.014, 0.04)
     x, y = (w - t) / 2, (d - t) / 2
@@ -128,7 +129,7 @@ def cage(r: Dice, w: float, d: float, h: float) -> Soup:
     return join(*parts, move(repeat(rail, Y, r.pick([], [0.0], [y], [-y, y])), z=low))
 
 
-def star(r: Dice, reach: float, h: float, castors: bool) -> Soup:
+def star(r: Choices, reach: float, h: float, castors: bool) -> Soup:
     """A swivel column on four or five spokes."""
     low = r(0.06, 0.085) if castors else 0.012
     hub, girth = min(low + r(0.01, 0.1), h * 0.7), r(0.014, 0.024)
@@ -142,7 +143,7 @@ def star(r: Dice, reach: float, h: float, castors: bool) -> Soup:
     return join(radial(spoke, 5 if castors else r.pick(4, 4, 5), r(0, pi)), column, plate)
 
 
-def pedestal(r: Dice, reach: float, h: float) -> Soup:
+def pedestal(r: Choices, reach: float, h: float) -> Soup:
     """One column on a disc, a trumpet, a plate, a cross or curved feet."""
     stem = r.skewed(0.018, max(0.03, reach * 0.3))
     style = r.weighted({"disc": 3, "trumpet": 2, "plate": 1, "cross": 2, "feet": 2.5})
@@ -167,7 +168,7 @@ def pedestal(r: Dice, reach: float, h: float) -> Soup:
     return join(foot, lathe(profile, sides))
 
 
-def trestle(r: Dice, w: float, d: float, h: float) -> Soup:
+def trestle(r: Choices, w: float, d: float, h: float) -> Soup:
     """A post on a foot at either end, as under refectory tables and office desks."""
     t, foot = r(0.03, 0.09), r(0.025, 0.08)
     x, y = (w - t) / 2, r.maybe(0.25, 0.1, 0.3) * d
@@ -177,7 +178,7 @@ def trestle(r: Dice, w: float, d: float, h: float) -> Soup:
     return join(ends, box(w, r(0.025, 0.05), z, z + h * r(0.06, 0.14), 0, y))
 
 
-def feet(r: Dice, w: float, d: float, h: float) -> Soup:
+def feet(r: Choices, w: float, d: float, h: float) -> Soup:
     """The low support of a sofa, bed or cabinet."""
     style = r.weighted({"legs": 7, "plinth": 2 * (h < 0.11), "frame": 1.5 * (h > 0.1)})
     inset = min(r.skewed(0.01, 0.14), d / 4)
@@ -189,11 +190,11 @@ def feet(r: Dice, w: float, d: float, h: float) -> Soup:
     radius = r(0.012, 0.04 if h < 0.12 else 0.028)
     legs = four_legs(r, w, d, h, radius, 0.15 * (h > 0.15))
     if w > 1.5 and r.odds(0.35):
-        return join(legs, repeat(disc(radius * 0.8, 0, h, 6), Y, spread(d * 1.6, 2)))
+        return join(legs, repeat(disc(radius * 0.8, 0, h, 6), Y, evenly_spaced(d * 1.6, 2)))
     return legs
 
 
-def bent_legs(r: Dice, w: float, d: float, h: float) -> Soup:
+def bent_legs(r: Choices, w: float, d: float, h: float) -> Soup:
     """Four lengths of tube that run out from under the middle and turn down."""
     radius, out = r(0.008, 0.014), r(0.01, 0.05)
     x, y, z = w / 2, d / 2, h - radius
@@ -205,7 +206,7 @@ def bent_legs(r: Dice, w: float, d: float, h: float) -> Soup:
     return join(legs, rails(w, d + out * 0.8, h * 0.35, h * 0.35 + 0.016, 0.016))
 
 
-def lattice(r: Dice, radius: float, h: float) -> Soup:
+def lattice(r: Choices, radius: float, h: float) -> Soup:
     """A round cage of wires between two hoops, upright, twisted or in a zigzag."""
     count, low, wire = r.count(4, 12), radius * r(0.6, 1.05), r(0.004, 0.009)
     twist = r.pick(0, 1, 2) * pi / count

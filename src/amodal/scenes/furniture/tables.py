@@ -4,8 +4,9 @@ from math import pi
 
 import numpy as np
 
+from amodal.scenes.choices import Choices
+
 from . import supports
-from .dice import Dice
 from .kit import (
     Soup,
     X,
@@ -15,6 +16,7 @@ from .kit import (
     circle,
     corners,
     disc,
+    evenly_spaced,
     hoop,
     join,
     lathe,
@@ -25,17 +27,16 @@ from .kit import (
     rails,
     repeat,
     rounded,
-    spread,
 )
 from .storage import front
 
 
-def _top(r: Dice, outline: np.ndarray, h: float, t: float) -> Soup:
+def _top(r: Choices, outline: np.ndarray, h: float, t: float) -> Soup:
     undercut = r.maybe(0.3, 0.005, 0.03) / np.abs(outline).max()
     return loft(outline, [(1 - undercut, h - t), (1, h - t / 2), (1, h)])
 
 
-def _joined_legs(r: Dice, w: float, d: float, h: float) -> Soup:
+def _joined_legs(r: Choices, w: float, d: float, h: float) -> Soup:
     """Straight legs tied by an apron, perhaps with drawers in it and shelves below."""
     radius = r(0.014, 0.022 + 0.035 * min(d, 1))
     x, y, drop = w / 2 - radius, d / 2 - radius, min(r(0.04, 0.12), h / 4)
@@ -58,7 +59,7 @@ def _joined_legs(r: Dice, w: float, d: float, h: float) -> Soup:
     return join(*parts)
 
 
-def _frame(r: Dice, w: float, d: float, h: float) -> Soup:
+def _frame(r: Choices, w: float, d: float, h: float) -> Soup:
     style = r.weighted(
         {
             "joined": 8,
@@ -85,7 +86,7 @@ def _frame(r: Dice, w: float, d: float, h: float) -> Soup:
         return supports.crossed(r, w, d, h, r(0.012, 0.02 + 0.025 * d))
     if style == "column":
         column = supports.pedestal(r, d * r(0.38, 0.48), h)
-        return repeat(column, X, spread(w * 1.1, 2)) if w > 1.7 * d else column
+        return repeat(column, X, evenly_spaced(w * 1.1, 2)) if w > 1.7 * d else column
     if style == "block":
         waist = r(0.3, 0.9) if h < 0.6 else r(0.25, 0.5)
         return join(box(w * waist, d * waist, 0, h), box(w * 0.8, d * 0.8, 0, r(0.015, 0.06)))
@@ -107,7 +108,7 @@ def _frame(r: Dice, w: float, d: float, h: float) -> Soup:
     return frame(r, w, d, h)
 
 
-def oblong(r: Dice) -> Soup:
+def oblong(r: Choices) -> Soup:
     side = r(0.33, 0.65)
     w, d, h = r.weighted(
         {
@@ -129,12 +130,12 @@ def oblong(r: Dice) -> Soup:
     frame = _frame(r, w - over_x, d - over_y, h - t / 2)
     if r.odds(0.05):
         count = int(d / r(0.07, 0.15))
-        planks = repeat(box(w, d / count - 0.012, h - t, h), Y, spread(d, count))
+        planks = repeat(box(w, d / count - 0.012, h - t, h), Y, evenly_spaced(d, count))
         return join(frame, planks, rails(w - over_x, d - over_y, h - t - 0.03, h - t, 0.06))
     return join(frame, _top(r, outline, h, t))
 
 
-def circular(r: Dice) -> Soup:
+def circular(r: Choices) -> Soup:
     radius, h = r.weighted(
         {
             (r(0.35, 0.72), r(0.72, 0.77)): 3,
@@ -181,7 +182,7 @@ def circular(r: Dice) -> Soup:
     return join(*parts)
 
 
-def desk(r: Dice) -> Soup:
+def desk(r: Choices) -> Soup:
     w, d, h, t = r(1, 1.9), r(0.5, 0.85), r(0.72, 0.78), r(0.018, 0.045)
     under, over = h - t, r.maybe(0.6, 0.005, 0.04)
     inner, wide, low = d - 2 * over, r(0.3, 0.45), r.pick(0.0, 0.0, r(0.1, 0.45))

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from amodal.scenes.chance import weighted
-from amodal.scenes.rooms.room import Footprint, Room, Wall, upright
+from amodal.scenes.choices import weighted
+from amodal.scenes.rooms.room import Footprint, Room, Wall, vertical_quad
 
 
 def add_fixtures(room: Room, rng: np.random.Generator) -> None:
@@ -137,7 +137,7 @@ def _curtain(room: Room, rng: np.random.Generator) -> None:
         folds = rng.uniform(0.02, 0.07) * np.sin(rng.uniform(0.4, 1.4, len(along)).cumsum())
         hem = np.array([footprint.at(*spot) for spot in zip(along, folds, strict=True)])
         bottom, top = rng.uniform(0.02, 0.8), room.height - rng.uniform(0.05, 0.3)
-        room.sheets += [upright(a, b, bottom, top) for a, b in pairwise(hem)]
+        room.sheets += [vertical_quad(a, b, bottom, top) for a, b in pairwise(hem)]
         room.taken.append(footprint)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from amodal.scenes.chance import weighted
+from amodal.scenes.choices import weighted
 from amodal.scenes.rooms.built_ins import add_solid, recess
 from amodal.scenes.rooms.room import Footprint, Room, Wall
 

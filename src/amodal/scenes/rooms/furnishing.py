@@ -5,16 +5,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from amodal.scenes.chance import any_key
-from amodal.scenes.library import Model
-from amodal.scenes.motion import motion, move
+from amodal.scenes.choices import any_key
+from amodal.scenes.library import Asset
+from amodal.scenes.motion import motion, transform_points
 from amodal.scenes.pieces import Piece
 from amodal.scenes.raster import cast
 from amodal.scenes.rooms.built_ins import blank_stretch
 from amodal.scenes.rooms.room import Footprint, Room
 
-Pick = Callable[[str], Model]
-"""Gives a model of a category."""
+Pick = Callable[[str], Asset]
+"""Gives an asset of a category."""
 
 ROOM_SHARES = {"chair": 30, "table": 20, "storage": 20, "sofa": 15, "bed": 5, "lamp": 4, "other": 6}
 
@@ -32,18 +32,18 @@ def furnish(room: Room, pick: Pick, count: int, lived_in: bool, rng: np.random.G
     for category in ["table", *wishes] if lived_in else wishes:
         if placed >= count:
             break
-        model, stretch = pick(category), any_stretch(rng)
-        dining = lived_in and model.category == "table" and 0.62 < model.size[2] < 1.15
+        asset, stretch = pick(category), any_stretch(rng)
+        dining = lived_in and asset.category == "table" and 0.62 < asset.size[2] < 1.15
         on_wall = rng.random() < (0.5 if not lived_in else 0.3 if dining else 0.7)
-        footprint = _find_place(room, model.size * stretch, on_wall, lived_in, rng)
+        footprint = _find_place(room, asset.size * stretch, on_wall, lived_in, rng)
         if footprint is None:
             continue
-        piece = model.varied(stretch, rng)
+        piece = asset.varied(stretch, rng)
         placed += 1
         if dining and rng.random() < 0.85:
             placed += seat(room, piece, footprint, pick("chair"), rng.uniform(0.5, 1), rng) // 2
         put(room, piece, footprint)
-        if lived_in and model.category in ("table", "storage") and rng.random() < 0.6:
+        if lived_in and asset.category in ("table", "storage") and rng.random() < 0.6:
             clutter(room, footprint, pick, int(rng.integers(1, 5)), rng)
     if lived_in and room.walls and rng.random() < 0.35:
         _hang_cabinet(room, pick("storage"), rng)
@@ -55,12 +55,12 @@ def put(room: Room, piece: Piece, footprint: Footprint, lift: float = 0.0) -> No
 
 
 def seat(
-    room: Room, table: Piece, place: Footprint, model: Model, share: float, rng: np.random.Generator
+    room: Room, table: Piece, place: Footprint, asset: Asset, share: float, rng: np.random.Generator
 ) -> int:
     """Fill a share of the seats about a table that is yet to be put down. Returns how many."""
     stretch = any_stretch(rng) ** 0.5
-    chair = model.varied(stretch, rng)
-    width, depth, height = (model.size * stretch).tolist()
+    chair = asset.varied(stretch, rng)
+    width, depth, height = (asset.size * stretch).tolist()
     chair_points, table_points = (
         p.only(np.arange(0, len(p.faces), 5)).points for p in (chair, table)
     )
@@ -68,7 +68,7 @@ def seat(
     for quarter in range(4):
         side, across = (place.width, place.depth)[:: -1 if quarter % 2 else 1]
         edge = place._replace(heading=place.heading + quarter * math.pi / 2)
-        obstacles = move(table_points, motion(-quarter * math.pi / 2))
+        obstacles = transform_points(table_points, motion(-quarter * math.pi / 2))
         seats = min(int(side / (width + 0.08)), 3)
         for index in range(seats):
             if rng.random() > share:
@@ -89,9 +89,9 @@ def clutter(room: Room, place: Footprint, pick: Pick, count: int, rng: np.random
     """Stand small things on the level top of the piece that was put down last."""
     support = room.furniture[-1]
     for _ in range(count):
-        model = pick("clutter")
-        stretch = any_stretch(rng) * min(1, rng.uniform(0.4, 0.7) / model.size.max())
-        width, depth, height = (model.size * stretch).tolist()
+        asset = pick("clutter")
+        stretch = any_stretch(rng) * min(1, rng.uniform(0.4, 0.7) / asset.size.max())
+        width, depth, height = (asset.size * stretch).tolist()
         x, y = place.at(rng.uniform(-0.4, 0.4) * place.width, rng.uniform(-0.3, 0.3) * place.depth)
         heading = place.heading + (rng.uniform(0, 2 * np.pi) if rng.random() < 0.5 else 0)
         footprint = Footprint(x, y, width, depth, heading, place.top + height, place.top)
@@ -102,7 +102,7 @@ def clutter(room: Room, place: Footprint, pick: Pick, count: int, rng: np.random
         reach, _ = cast(support.triangles, np.array([x, y, place.top + 20]), rays)
         if np.isfinite(reach).all() and 20 * np.ptp(reach) < 0.01:
             lift = place.top + 20 * (1 - float(reach.min()))
-            put(room, model.varied(stretch, rng), footprint, lift)
+            put(room, asset.varied(stretch, rng), footprint, lift)
 
 
 def _find_place(
@@ -137,10 +137,10 @@ def _bumps(chair: np.ndarray, table: np.ndarray, right: float, front: float, wid
     return bool(chair[under, 2].max() > over[:, 2].min())
 
 
-def _hang_cabinet(room: Room, model: Model, rng: np.random.Generator) -> None:
-    size = np.minimum(model.size, [2.0, rng.uniform(0.25, 0.4), rng.uniform(0.5, 0.85)])
+def _hang_cabinet(room: Room, asset: Asset, rng: np.random.Generator) -> None:
+    size = np.minimum(asset.size, [2.0, rng.uniform(0.25, 0.4), rng.uniform(0.5, 0.85)])
     lift = rng.uniform(1.2, 1.45)
     if found := blank_stretch(room, size[0], rng):
         footprint = found[0].footprint(found[1], size[0], size[1], gap=0.005, bottom=lift)
         if room.is_free(footprint):
-            put(room, model.varied(size / np.maximum(model.size, 1e-6), rng), footprint, lift)
+            put(room, asset.varied(size / np.maximum(asset.size, 1e-6), rng), footprint, lift)

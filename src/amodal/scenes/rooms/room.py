@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from amodal.scenes.chance import weighted
+from amodal.scenes.choices import weighted
 from amodal.scenes.pieces import Piece
 from amodal.scenes.space import Prism
 
@@ -116,14 +116,17 @@ class Room:
     def add_box(self, prism: Prism, without: tuple[str, ...] = ()) -> None:
         """Add a prism's faces, less those named: front, right, back, left, bottom, top."""
         corners = prism.corners
-        faces = {"bottom": level(corners, prism.bottom), "top": level(corners, prism.top)}
+        faces = {
+            "bottom": horizontal_quad(corners, prism.bottom),
+            "top": horizontal_quad(corners, prism.top),
+        }
         for i, name in enumerate(("front", "right", "back", "left")):
-            faces[name] = upright(corners[i], corners[(i + 1) % 4], prism.bottom, prism.top)
+            faces[name] = vertical_quad(corners[i], corners[(i + 1) % 4], prism.bottom, prism.top)
         self.sheets += [sheet for name, sheet in faces.items() if name not in without]
 
     def shell(self) -> np.ndarray:
         """The triangles of the floor, walls and fixtures."""
-        sheets = [level(floor, 0) for floor in self.floors] + self.sheets
+        sheets = [horizontal_quad(floor, 0) for floor in self.floors] + self.sheets
         for wall in self.walls:
             start, done = np.array(wall.start), 0.0
             step = (wall.end - start) / wall.length
@@ -134,18 +137,20 @@ class Room:
                 done = high
             for low, high, bottom, top in [*panels, (done, wall.length, 0, self.height)]:
                 if top > bottom:
-                    sheets.append(upright(start + low * step, start + high * step, bottom, top))
+                    sheets.append(
+                        vertical_quad(start + low * step, start + high * step, bottom, top)
+                    )
         return _triangles(sheets)
 
     def ceiling(self) -> np.ndarray:
-        return _triangles([level(floor, self.height) for floor in self.floors])
+        return _triangles([horizontal_quad(floor, self.height) for floor in self.floors])
 
 
-def level(corners: np.ndarray, height: float) -> np.ndarray:
+def horizontal_quad(corners: np.ndarray, height: float) -> np.ndarray:
     return np.array([(x, y, height) for x, y in corners.tolist()])
 
 
-def upright(start: np.ndarray, end: np.ndarray, bottom: float, top: float) -> np.ndarray:
+def vertical_quad(start: np.ndarray, end: np.ndarray, bottom: float, top: float) -> np.ndarray:
     return np.array([(*start, bottom), (*end, bottom), (*end, top), (*start, top)])
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from amodal.scenes.chance import any_key
+from amodal.scenes.choices import any_key
 from amodal.scenes.furniture import kit
-from amodal.scenes.library import Model, stand
+from amodal.scenes.library import Asset, stand
 from amodal.scenes.motion import motion
 from amodal.scenes.pieces import Piece, exterior
 from amodal.scenes.raster import cast
@@ -15,10 +15,10 @@ from amodal.scenes.rooms.room import Footprint, Room
 STANDING_SHARES = {"floor": 5, "plant": 2, "figure": 1, "building": 1, "other": 2}
 
 
-def fitted(pick: Pick, category: str, longest: float) -> Model:
-    """A model of its own size, or shrunk to that length."""
-    model = pick(category)
-    return model.scaled(min(1.0, longest / model.size.max()))
+def fitted(pick: Pick, category: str, longest: float) -> Asset:
+    """An asset of its own size, or shrunk to that length."""
+    asset = pick(category)
+    return asset.scaled(min(1.0, longest / asset.size.max()))
 
 
 def add_kitchen(room: Room, pick: Pick, rng: np.random.Generator) -> None:
@@ -29,12 +29,12 @@ def add_kitchen(room: Room, pick: Pick, rng: np.random.Generator) -> None:
     if rng.random() < 0.7:
         rows.append((rng.uniform(1.35, 1.5), rng.uniform(0.3, 0.38), rng.uniform(0.55, 0.8)))
     for lift, depth, height in rows:
-        model = pick("storage")
-        piece = model.varied((width, depth, height) / np.maximum(model.size, 1e-6), rng)
+        asset = pick("storage")
+        piece = asset.varied((width, depth, height) / np.maximum(asset.size, 1e-6), rng)
         for along in start + (width + 0.002) * (np.arange(count) + 0.51):
-            place = wall.footprint(along, width, depth, 0.005, lift)._replace(top=lift + height)
-            if wall.is_blank(along, width) and room.is_free(place):
-                put(room, piece, place, lift)
+            footprint = wall.footprint(along, width, depth, 0.005, lift)._replace(top=lift + height)
+            if wall.is_blank(along, width) and room.is_free(footprint):
+                put(room, piece, footprint, lift)
 
 
 def add_things(room: Room, pick: Pick, rng: np.random.Generator) -> None:
@@ -44,32 +44,32 @@ def add_things(room: Room, pick: Pick, rng: np.random.Generator) -> None:
             _stock(room, support, pick, rng)
     for _ in range(rng.integers(5)):
         category = any_key(STANDING_SHARES, rng)
-        model = pipework(rng) if rng.random() < 0.04 else fitted(pick, category, rng.uniform(1, 2))
-        scatter_on_floor(room, model, rng)
+        asset = pipework(rng) if rng.random() < 0.04 else fitted(pick, category, rng.uniform(1, 2))
+        scatter_on_floor(room, asset, rng)
     for _ in range(rng.integers(5)):
-        model = fitted(pick, "wall", 1.5)
-        width, depth, height = model.size.tolist()
+        asset = fitted(pick, "wall", 1.5)
+        width, depth, height = asset.size.tolist()
         if found := blank_stretch(room, width, rng):
             lift = rng.uniform(0.5, 1) * max(room.height - height - 0.2, 0)
-            place = found[0].footprint(found[1], width, depth, 0.005, lift)
-            if room.is_free(place := place._replace(top=lift + height)):
-                put(room, model.piece, place, lift)
+            footprint = found[0].footprint(found[1], width, depth, 0.005, lift)
+            if room.is_free(footprint := footprint._replace(top=lift + height)):
+                put(room, asset.piece, footprint, lift)
     if rng.random() < 0.3:  # a hanging lamp
-        model = fitted(pick, "wall" if rng.random() < 0.5 else "tabletop", 0.8)
-        lift = room.height - model.size[2]
-        place = Footprint(*room.any_spot(rng), model.size[0], model.size[1], bottom=lift)
-        if room.is_free(place):
-            put(room, model.piece, place, lift)
+        asset = fitted(pick, "wall" if rng.random() < 0.5 else "tabletop", 0.8)
+        lift = room.height - asset.size[2]
+        footprint = Footprint(*room.any_spot(rng), asset.size[0], asset.size[1], bottom=lift)
+        if room.is_free(footprint):
+            put(room, asset.piece, footprint, lift)
 
 
-def scatter_on_floor(room: Room, model: Model, rng: np.random.Generator, tries: int = 6) -> None:
-    """Stand a model at any heading, wherever there is space."""
+def scatter_on_floor(room: Room, asset: Asset, rng: np.random.Generator, tries: int = 6) -> None:
+    """Stand an asset at any heading, wherever there is space."""
     stretch = any_stretch(rng) ** 0.5
-    width, depth, height = (model.size * stretch).tolist()
+    width, depth, height = (asset.size * stretch).tolist()
     for _ in range(tries):
-        place = Footprint(*room.any_spot(rng), width, depth, rng.uniform(0, 2 * np.pi), height)
-        if room.is_free(place):
-            put(room, model.varied(stretch, rng), place)
+        footprint = Footprint(*room.any_spot(rng), width, depth, rng.uniform(0, 2 * np.pi), height)
+        if room.is_free(footprint):
+            put(room, asset.varied(stretch, rng), footprint)
             return
 
 
@@ -81,12 +81,12 @@ def _stock(room: Room, support: Piece, pick: Pick, rng: np.random.Generator) -> 
         eye[2] = rng.uniform(0.3, 1.4) * high[2]
         (down, up), _ = cast(support.triangles, eye, np.array([[1e-3, 0, -1], [1e-3, 0, 1]]))
         if np.isfinite(down) and down + up > 0.15:
-            model = fitted(pick, "tabletop", min(0.9 * float(down + up), 0.55))
+            asset = fitted(pick, "tabletop", min(0.9 * float(down + up), 0.55))
             pose = motion(rng.uniform(0, 2 * np.pi), eye - (0, 0, down))
-            room.furniture.append(model.piece.moved(pose))
+            room.furniture.append(asset.piece.moved(pose))
 
 
-def pipework(rng: np.random.Generator) -> Model:
+def pipework(rng: np.random.Generator) -> Asset:
     """Pipes that bend at right angles, with flanges, and now and then a tank."""
     parts, size = [], rng.uniform(0.8, 2.0, 3)
     for _ in range(rng.integers(1, 5)):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from amodal.scenes.chance import log_uniform
-from amodal.scenes.motion import motion, move, tilt
+from amodal.scenes.choices import log_uniform
+from amodal.scenes.motion import motion, tilt, transform_points
 from amodal.scenes.raster import cast
 from amodal.scenes.scanning.scanners import Returns, along_rays
 
@@ -65,9 +65,9 @@ class DepthCamera:
         pixels = np.ones((*shape, 3), np.float32)  # the camera looks along +X
         pixels[..., 1] = pitch * (np.arange(shape[1]) - (shape[1] - 1) / 2)
         pixels[..., 2] = pitch * (np.arange(shape[0]) - (shape[0] - 1) / 2)[:, None]
-        rays = move(pixels, aim).reshape(-1, 3)
-        strayed = rays + 3.46 * self.jitter * (rng.random(rays.shape, np.float32) - 0.5)
-        depth, faces = cast(triangles, eye, strayed)
+        rays = transform_points(pixels, aim).reshape(-1, 3)
+        jittered = rays + 3.46 * self.jitter * (rng.random(rays.shape, np.float32) - 0.5)
+        depth, faces = cast(triangles, eye, jittered)
         depth = np.where(np.isfinite(depth), depth, np.nan).reshape(shape)
         return along_rays(eye, rays, self._spoil(depth, float(pitch), rng).ravel(), faces)
 
@@ -91,9 +91,9 @@ class DepthCamera:
         if self.flying:
             beyond = np.maximum(np.maximum(sides[0], sides[1]), np.maximum(sides[2], sides[3]))
             gap = np.where(np.isnan(beyond), 0.12, beyond - depth)
-            chance = rng.random(depth.shape, np.float32) / self.flying
-            flies = (gap > 0.04 + 8 * pitch * depth) & (chance < 1)
-            depth = np.where(flies, depth + gap * chance**2, depth)
+            draws = rng.random(depth.shape, np.float32) / self.flying
+            flies = (gap > 0.04 + 8 * pitch * depth) & (draws < 1)
+            depth = np.where(flies, depth + gap * draws**2, depth)
         depth = depth * (1 + self.warp * _ripples(depth.shape, 5, rng))
         disparity = 1 / depth + self.noise * rng.standard_normal(depth.shape, np.float32)
         if self.step:

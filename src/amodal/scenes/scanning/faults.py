@@ -6,7 +6,7 @@ import numpy as np
 
 from amodal.geometry.points import bounds_of
 from amodal.geometry.voxel_grid import group_cells, group_means
-from amodal.scenes.chance import log_uniform
+from amodal.scenes.choices import log_uniform
 from amodal.scenes.scanning.scanners import Returns
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from amodal.scenes.motion import move
+from amodal.scenes.motion import transform_points
 from amodal.scenes.pieces import DENSITY, Piece, directions
 from amodal.scenes.raster import cast
 
@@ -28,11 +28,11 @@ class Returns:
         return self.only(np.flatnonzero(mask))
 
     def moved(self, matrix: np.ndarray) -> "Returns":
-        sensors = None if self.sensors is None else move(self.sensors, matrix)
-        return Returns(move(self.points, matrix), self.faces, sensors)
+        sensors = None if self.sensors is None else transform_points(self.sensors, matrix)
+        return Returns(transform_points(self.points, matrix), self.faces, sensors)
 
 
-def merge(scans: Sequence[Returns]) -> Returns:
+def merge_returns(scans: Sequence[Returns]) -> Returns:
     sensors = [scan.sensors for scan in scans if scan.sensors is not None]
     return Returns(
         np.concatenate([scan.points for scan in scans]),

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from amodal.scenes.chance import log_uniform, weighted
+from amodal.scenes.choices import log_uniform, weighted
 from amodal.scenes.motion import motion, tilt
 from amodal.scenes.pieces import DENSITY, Piece
 from amodal.scenes.rooms.room import Footprint, Room
@@ -15,7 +15,7 @@ from amodal.scenes.scanning.faults import keep_part
 from amodal.scenes.scanning.scanners import (
     Returns,
     cut_holes,
-    merge,
+    merge_returns,
     range_find,
     rays_at,
     scatter,
@@ -54,27 +54,27 @@ def holes(
             scan = cut_holes(scan, rng.triangular(0.3, 0.5, 0.8), rng.uniform(0.7, 0.95), 20, rng)
         scans.append(replace(scan, faces=scan.faces + first_face))
         first_face += len(piece.triangles)
-    return merge(scans)
+    return merge_returns(scans)
 
 
 def sweeps(room: Room, triangles: np.ndarray, rng: np.random.Generator) -> Returns:
-    """One to three laser standpoints."""
-    standpoints = 1 + weighted([3, 5, 2], rng)
-    count = min(int(rng.integers(25_000, 70_000)), int(1.15 * MOST_POINTS / standpoints))
+    """One to three laser viewpoints."""
+    viewpoints = 1 + weighted([3, 5, 2], rng)
+    count = min(int(rng.integers(25_000, 70_000)), int(1.15 * MOST_POINTS / viewpoints))
     noise = rng.triangular(0.002, 0.005, 0.01)
     lines = None if rng.random() < 0.5 else log_uniform(0.2, 6, rng)
     if rng.random() < 0.2:  # a cheap scanner, or the far end of a hall
-        standpoints, count = 1, int(log_uniform(2_000, 30_000, rng))
+        viewpoints, count = 1, int(log_uniform(2_000, 30_000, rng))
         noise, lines = log_uniform(0.005, 0.025, rng), log_uniform(0.2, 6, rng)
     low = -rng.uniform(40, 70) if rng.random() < 0.35 else -90
     high = rng.uniform(15, 60) if rng.random() < 0.2 else 90
     lowest, highest = (1.2, 1.8) if rng.random() < 0.8 else (0.4, 1.3)
     scans = []
-    for _ in range(standpoints):
+    for _ in range(viewpoints):
         rays = sweep_rays(count, (math.radians(low), math.radians(high)), lines, rng)
         eye = any_viewpoint(room, rng.uniform(lowest, highest), rng)
         scans.append(range_find(triangles, eye, rays, noise, rng))
-    return merge(scans)
+    return merge_returns(scans)
 
 
 def frames(room: Room, triangles: np.ndarray, rng: np.random.Generator) -> Returns:
@@ -108,11 +108,11 @@ def frames(room: Room, triangles: np.ndarray, rng: np.random.Generator) -> Retur
         eye, course = _stride(room, eye, course, rng)
         if rng.random() < 0.4:
             target = targets[rng.integers(len(targets))]
-    return merge(scans)
+    return merge_returns(scans)
 
 
 def panoramas(room: Room, triangles: np.ndarray, rng: np.random.Generator) -> Returns:
-    """A depth camera that turns on the spot, looking a little down, at up to three places."""
+    """A depth camera that turns on the spot, looking a little down, at up to three viewpoints."""
     camera = replace(DepthCamera.draw(rng), step=0.0 if rng.random() < 0.5 else 0.002)
     rows = int(rng.integers(70, 110))
     pitch = 2 * math.tan(math.radians(rng.uniform(60, 80)) / 2) / (rows * 4 // 3)
@@ -123,7 +123,7 @@ def panoramas(room: Room, triangles: np.ndarray, rng: np.random.Generator) -> Re
             bearing += rng.uniform(1.0, 2.0)
             aim = eye + np.array([math.cos(bearing), math.sin(bearing), rng.uniform(-0.8, 0.1)])
             scans.append(camera.shoot(triangles, eye, aim, (rows, rows * 4 // 3), pitch, rng))
-    return merge(scans)
+    return merge_returns(scans)
 
 
 def part(piece: Piece, rng: np.random.Generator) -> Returns:
@@ -156,7 +156,7 @@ def views(piece: Piece, rng: np.random.Generator) -> Returns:
             span = 2 * radius / math.sqrt(math.dist(eye, centre) ** 2 - radius**2)
             shape = width, width
             scans.append(camera.shoot(piece.triangles, eye, centre, shape, span / width, rng))
-    scan = merge(scans)
+    scan = merge_returns(scans)
     if camera and rng.random() < 0.5:  # the feet went with the floor
         scan = scan.where(scan.points[:, 2] > rng.uniform(0.01, 0.08))
     if camera and rng.random() < 0.2:  # a part was too dark or shiny

@@ -85,14 +85,14 @@ class _Batches(Dataset[Batch]):
         settings = self.settings
         # Workers take batches in turn, so a worker's next batch is the next echo of its scenes.
         turn, worker = divmod(index, max(settings.workers, 1))
-        lesson = turn // settings.echo * max(settings.workers, 1) + worker
+        scene_set = turn // settings.echo * max(settings.workers, 1) + worker
         shape = settings.windows[(turn // settings.echo + worker) % len(settings.windows)]
         count = max(1, settings.batch_voxels // math.prod(shape))
         chained = max(1, settings.chain_voxels // math.prod(shape))
         count = max(count, chained + 1) if self.scans else count
-        if self.made[0] != lesson:
-            rng = np.random.default_rng([self.seed, 0, lesson])
-            self.made = lesson, [self._example(rng, n < chained) for n in range(count)]
+        if self.made[0] != scene_set:
+            rng = np.random.default_rng([self.seed, 0, scene_set])
+            self.made = scene_set, [self._example(rng, n < chained) for n in range(count)]
         return cut_batch(
             self.made[1], shape, settings.sensor_share, np.random.default_rng([self.seed, 1, index])
         )
@@ -105,7 +105,7 @@ class _Batches(Dataset[Batch]):
             else:
                 scene = self.source.draw(rng, self.settings.scenes)
                 example = make_example(scene, voxel, rng, chained and self.starts_chains, signed)
-            if len(example.sights):
+            if len(example.anchors):
                 return example
 
 

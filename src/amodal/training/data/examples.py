@@ -20,7 +20,7 @@ UNKNOWN, SIDE_UNKNOWN = 32, 64  # with no truth: nothing can be said of it; SOLI
 # A surface on the border of two voxels occupies both, or a model might choose neither.
 _MARGIN = 0.1
 _PADDING, _LEAST_SIDE = 5, 56
-_LEAST_AIR = 16_000  # voxels; smaller enclosed spaces are the insides of furniture
+_SMALLEST_ROOM = 16_000  # voxels; smaller enclosed spaces are the insides of furniture
 _QUERIES = 10_000
 _OCTANT_CENTRES = np.indices((2, 2, 2)).reshape(3, 8).T / 2 + 0.25
 
@@ -32,9 +32,9 @@ class Example:
     labels: np.ndarray  # (x, y, z) uint8
     scan: tuple[np.ndarray, np.ndarray]  # cells and octants
     truth: tuple[np.ndarray, np.ndarray]
-    # A place near the surface, the vector to the surface and, for a signed field, its sign.
+    # A query point near the surface, the vector to the surface and, for a signed field, its sign.
     queries: np.ndarray
-    sights: np.ndarray  # (n, 3) positions worth a window: scanned furniture, where there is any
+    anchors: np.ndarray  # (n, 3) cells to centre windows on: scanned furniture, if any
     bounds: np.ndarray  # (2, 3) the lowest and highest cell that windows should cover
     corner: np.ndarray  # in metres
     hints: np.ndarray
@@ -85,17 +85,17 @@ def make_example(
 
     cells, summary = octants.voxelise(scan, shape)
     pieces = octants.occupancy(points[furniture[::4]], shape, 0.0)
-    sights = cells[pieces[tuple(cells.T)]]
-    sights = sights if len(sights) else cells
+    anchors = cells[pieces[tuple(cells.T)]]
+    anchors = anchors if len(anchors) else cells
     # A window that followed a lone object's truth would give away where its missing part is.
     bounds = bounds_of(cells if len(cells) and scene.furniture.all() else truth[0]).astype(int)
     hints = hints_of(scene.voxel_scale, scene.up_is_known)
-    return Example(labels, (cells, summary), truth, queries, sights, bounds, corner, hints)
+    return Example(labels, (cells, summary), truth, queries, anchors, bounds, corner, hints)
 
 
 def _solid(occupied: np.ndarray, behind_shell: np.ndarray) -> np.ndarray:
     spaces, _ = ndimage.label(~(occupied | behind_shell))
     sizes = 8 * np.bincount(spaces[::2, ::2, ::2].ravel(), minlength=spaces.max() + 1)
-    solid = sizes < _LEAST_AIR
+    solid = sizes < _SMALLEST_ROOM
     solid[0] = True
     return solid[spaces] & ~occupied

@@ -13,7 +13,6 @@ from amodal.scan.reading import READERS
 from amodal.scenes import Scene, SceneSettings, layout_of
 from amodal.scenes.datasets.scannet import MESH
 from amodal.scenes.draw import any_pose
-from amodal.scenes.motion import move
 from amodal.scenes.scanning.scanners import Returns, cut_holes
 from amodal.scenes.space import Space
 from amodal.training.data.examples import OCCUPIED, SIDE_UNKNOWN, UNKNOWN, Example, make_example
@@ -55,8 +54,7 @@ class Scans:
         whole, pose = self.scans[rng.integers(len(self.scans))], any_pose("holes", settings, rng)
         if np.ptp(whole.points, axis=0).max() > _LONGEST:
             whole = _ball(whole, _LONGEST / 4, rng)
-        sensors = None if whole.sensors is None else move(whole.sensors, pose)
-        whole = Returns(move(whole.points, pose), whole.faces, sensors)
+        whole = whole.moved(pose)
         part, triangles = _part(whole, rng), np.empty((0, 3, 3), np.float32)
         furniture = np.zeros(len(whole.points), bool)
         scene = Scene(

@@ -38,7 +38,7 @@ class LoneObjects:
     def __init__(self, source: Source, side: float, voxel: float) -> None:
         self.skipped, self._side, self._voxel = source.skipped, side, voxel
         shelves = source.objects().values()
-        self._stock = [(shelf, place) for shelf in shelves for place in range(len(shelf))]
+        self._stock = [(shelf, row) for shelf in shelves for row in range(len(shelf))]
         self._kept: dict[int, Piece] = {}
 
     def draw(self, rng: np.random.Generator, settings: SceneSettings) -> Scene:
@@ -51,9 +51,9 @@ class LoneObjects:
     def _scaled(self, index: int) -> Piece:
         if index in self._kept:
             return self._kept[index]
-        shelf, place = self._stock[index]
-        model, finer = shelf[place], VOXEL / self._voxel  # as many points to a voxel as in rooms
-        large = model.piece.triangles * (finer * self._side / model.size.max())
+        shelf, row = self._stock[index]
+        asset, finer = shelf[row], VOXEL / self._voxel  # as many points to a voxel as in rooms
+        large = asset.piece.triangles * (finer * self._side / asset.size.max())
         piece = exterior(large, np.random.default_rng(index)).moved(motion(scale=1 / finer))
         if len(self._kept) < _MOST_KEPT:
             self._kept[index] = piece
@@ -64,21 +64,21 @@ def open_source(
     data: Path, settings: TrainingSettings, seed: int, split: Split = "train"
 ) -> Scenes:
     """The scenes to learn from, or for "test" those that are kept back."""
-    wishes, side = settings.data, settings.model.object_side
+    options, side = settings.data, settings.model.object_side
     source: Source
     if is_generated(data):
-        source = Furniture("generated", _generate(wishes.classes, wishes.generated_pieces, seed))
+        source = Furniture("generated", _generate(options.classes, options.generated_pieces, seed))
     elif layout_of(data)[0] == "ScanNet":
         raise InputError(f"{data}: ScanNet has no true surfaces to learn from; give it as --scans")
     else:
         source = open_data(
             data,
             split,
-            units=wishes.units,
-            up=wishes.up,
-            classes=wishes.classes,
-            held_out=wishes.held_out,
-            generated=0 if side else wishes.generated_pieces,
+            units=options.units,
+            up=options.up,
+            classes=options.classes,
+            held_out=options.held_out,
+            generated=0 if side else options.generated_pieces,
             seed=seed,
         )
     return LoneObjects(source, side, settings.model.voxel) if side else source

@@ -21,7 +21,7 @@ class Window:
         swapped = bool(rng.integers(2))
         sides = np.array(shape)[[1, 0, 2] if swapped else [0, 1, 2]]
         on_furniture = rng.random() < 0.85
-        centre = rng.choice(example.sights if on_furniture else example.scan[0])
+        centre = rng.choice(example.anchors if on_furniture else example.scan[0])
         corner = centre - sides // 2 + rng.integers(-4, 5, 3)
         # Slide the window back over the scene, so that little of it is spent on nothing.
         low, high = example.bounds
@@ -42,7 +42,7 @@ class Window:
         return np.flip(np.pad(part, padding, "edge"), self.mirrors).transpose(self.order)
 
     def voxels(self, cells: np.ndarray, octants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rows, cells = self._place(cells, last=1)
+        rows, cells = self._crop(cells, last=1)
         blocks = octants[rows].reshape(-1, 2, 2, 2, octants.shape[2])
         for axis in self.mirrors:
             blocks = np.flip(blocks, axis + 1)
@@ -52,12 +52,12 @@ class Window:
         return cells.astype(np.int16), blocks.reshape(-1, *octants.shape[1:])
 
     def queries(self, queries: np.ndarray) -> np.ndarray:
-        rows, positions = self._place(queries[:, :3], last=0)
+        rows, positions = self._crop(queries[:, :3], last=0)
         vectors = queries[rows, 3:]
         vectors[:, self.mirrors] *= -1
         return np.hstack([positions, vectors[:, self.order], vectors[:, 3:]], dtype=np.float32)
 
-    def _place(self, positions: np.ndarray, last: int) -> tuple[np.ndarray, np.ndarray]:
+    def _crop(self, positions: np.ndarray, last: int) -> tuple[np.ndarray, np.ndarray]:
         inside = np.ones(len(positions), bool)
         for axis, (low, side) in enumerate(
             zip(self.corner.tolist(), self.shape.tolist(), strict=True)

@@ -1,4 +1,7 @@
-"""Infusion training: draws biased towards the truth, and the closed-form loss."""
+"""Infusion training: draws biased towards the truth, and the closed-form loss.
+
+These are equations 7 to 12 of Zhang et al., "Probabilistic Implicit Scene Completion", 2022.
+"""
 
 from dataclasses import dataclass
 
