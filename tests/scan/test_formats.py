@@ -213,12 +213,14 @@ def test_e57_scans_are_moved_by_their_poses(tmp_path, saved, monkeypatch):
         read(path)
 
 
-def test_e57_fields_are_read_by_name_and_as_scaled(tmp_path):
+@pytest.mark.parametrize("has_limits", [True, False])
+def test_e57_fields_are_read_by_name_and_as_scaled(tmp_path, has_limits):
     pye57 = pytest.importorskip("pye57")
     e57, path = pye57.libe57, tmp_path / "a.e57"
     bands = [f"color{band}" for band in ("Red", "Green", "Blue")]
-    names = ["cartesianX", "cartesianY", "cartesianZ", *bands]
-    columns = np.column_stack([POINTS, 1 + COLORS / 255]).T.copy()
+    names = ["cartesianX", "cartesianY", "cartesianZ", *bands, "isColorInvalid"]
+    levels = 1 + COLORS / 255 if has_limits else 4.0 * COLORS
+    columns = np.column_stack([POINTS, levels, np.arange(60) < 5]).T.copy()
     with pye57.E57(str(path), "w") as file:
         image = file.image_file
 
@@ -234,13 +236,17 @@ def test_e57_fields_are_read_by_name_and_as_scaled(tmp_path):
             for band in bands
             for end, raw in ends.items()
         }
-        prototype, codecs = structure(**dict.fromkeys(names, 0.0)), e57.VectorNode(image, True)
+        fields = dict.fromkeys(names, 0.0) | {"isColorInvalid": e57.IntegerNode(image, 0, 0, 1)}
+        if not has_limits:
+            fields |= {band: e57.IntegerNode(image, 0, 0, 4 * 255) for band in bands}
+        prototype, codecs = structure(**fields), e57.VectorNode(image, True)
         points = e57.CompressedVectorNode(image, prototype, codecs)
         pose = structure(
             rotation=structure(x=0.0, y=0.0, z=1.0, w=0.0),
             translation=structure(z=3.0, y=2.0, x=1.0),
         )
-        file.data3d.append(structure(pose=pose, colorLimits=structure(**ranges), points=points))
+        stated = {"colorLimits": structure(**ranges)} if has_limits else {}
+        file.data3d.append(structure(pose=pose, points=points, **stated))
         buffers = e57.VectorSourceDestBuffer()
         for name, values in zip(names, columns, strict=True):
             buffers.append(e57.SourceDestBuffer(image, name, values, 60, True, True))
@@ -249,7 +255,7 @@ def test_e57_fields_are_read_by_name_and_as_scaled(tmp_path):
         writer.close()
     scan = read(path)
     np.testing.assert_allclose(scan.points, POINTS * (-1, -1, 1) + (1, 2, 3), atol=1e-9)
-    np.testing.assert_array_equal(scan.colors, COLORS)
+    np.testing.assert_array_equal(scan.colors, [*[[160] * 3] * 5, *COLORS[5:]])
 
 
 def test_textures_give_vertex_colours(saved, tmp_path):

@@ -128,6 +128,12 @@ def test_sparse_accessors(load, square, has_base):
     assert load(square).points.tolist() == expected
 
 
+def test_an_accessor_with_no_data_is_zeros(load, square):
+    square.set("COLOR_0", np.ones((4, 3), "f4"))
+    del square.tree["accessors"][-1]["bufferView"]
+    assert load(square).colors.tolist() == [[0, 0, 0]] * 4
+
+
 def test_normals_of_points_stay_across_a_stretched_surface(load, square):
     square.set("NORMAL", np.tile(np.array([90, 90, 0], "i1"), (4, 1)), normalized=True)
     square.primitive["mode"], square.node["scale"] = 0, [4, 3, 1]

@@ -13,7 +13,7 @@ from amodal.scan.options import METRES
 FOOT = METRES["ft"]
 ROOM_HEIGHTS = (1.8, 4.2)  # metres
 LEAST_FURNITURE = 0.2  # square metres: a bare room looks the same at any scale
-SURE = 3.0  # log odds
+SURE = 1.5  # log odds; a needless refusal costs an option, and a miss gives a wrong mesh
 
 
 def check_not_feet(surfels: Surfels, up: np.ndarray, sensors: np.ndarray) -> None:

@@ -12,7 +12,7 @@ from amodal.scan import limits
 from amodal.scan.collector import Collector
 from amodal.scan.formats.guard import library_errors
 from amodal.scan.formats.transforms import transforms
-from amodal.scan.scan import Z_UP, Scan, Source, color_bytes
+from amodal.scan.scan import GREY, Z_UP, Scan, Source, color_bytes
 
 CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
@@ -44,12 +44,13 @@ def _read_scan(file: Any, header: Any, has_station: bool, collector: Collector) 
     spherical = not fields >= set(CARTESIAN)
     if spherical and not fields >= set(SPHERICAL):
         raise InputError("one of its scans has neither cartesian nor spherical coordinates")
-    groups = (SPHERICAL if spherical else CARTESIAN, COLORS, NORMALS, (STATES[spherical],))
+    position = SPHERICAL if spherical else CARTESIAN
+    groups = (position, COLORS, NORMALS, (STATES[spherical],), ("isColorInvalid",))
     names = [name for group in groups if fields >= set(group) for name in group]
     rotation, station = _pose(header)
     color_range = _color_range(header)
     for chunk in _chunks(file, header, names):
-        points, colors, normals, state = (
+        points, colors, normals, state, colorless = (
             np.column_stack([chunk[name] for name in group]) if group[0] in chunk else None
             for group in groups
         )
@@ -58,9 +59,8 @@ def _read_scan(file: Any, header: Any, has_station: bool, collector: Collector) 
             points = points[:, :1] * direction(points[:, 1], points[:, 2])
         if state is not None:
             points[state[:, 0] != 0] = np.nan
-        if colors is not None and color_range is not None:
-            low, high = color_range
-            colors = color_bytes(np.clip((colors - low) / (high - low), 0, 1))
+        if colors is not None:
+            colors = _colors(colors, color_range, colorless)
         seen = spherical or (has_station and (np.abs(points).max(axis=1) < NEAREST_RETURN).any())
         collector.add(
             points @ rotation.T + station,
@@ -102,11 +102,35 @@ def _pose(header: Any) -> tuple[np.ndarray, np.ndarray]:
     return pose[:3, :3], pose[:3, 3]
 
 
+def _colors(
+    values: np.ndarray, color_range: np.ndarray | None, colorless: np.ndarray | None
+) -> np.ndarray:
+    if color_range is not None:
+        values = np.clip((values - color_range[0]) / np.ptp(color_range, axis=0), 0, 1)
+    if colorless is None:
+        return color_bytes(values)
+    return np.where(colorless, GREY, color_bytes(np.where(colorless, 0, values)))
+
+
 def _color_range(header: Any) -> np.ndarray | None:
-    """The (2, 3) values of black and white, if the scan states them."""
+    """The (2, 3) values of black and white: as stated, or else the bounds of the fields."""
+    from pye57 import libe57
+
     paths = [f"colorLimits/{name}{end}" for end in ("Minimum", "Maximum") for name in COLORS]
     stated = _numbers(header, paths)
-    return stated.reshape(2, 3) if stated is not None and (stated[3:] > stated[:3]).all() else None
+    if stated is not None and (stated[3:] > stated[:3]).all():
+        return stated.reshape(2, 3)
+    if not set(COLORS) <= set(header.point_fields):
+        return None
+    prototype = libe57.StructureNode(header.points.prototype())
+    low, high = bounds = np.transpose([_bounds(prototype[name]) for name in COLORS])
+    return bounds if ((low >= 0) & (low < high) & (high < 2**16)).all() else None  # else unbounded
+
+
+def _bounds(node: Any) -> tuple[float, float]:
+    if hasattr(node, "scaledMinimum"):
+        return node.scaledMinimum(), node.scaledMaximum()
+    return node.minimum(), node.maximum()
 
 
 def _numbers(header: Any, paths: list[str]) -> np.ndarray | None:

@@ -1,4 +1,7 @@
-"""Lidar sweeps as rows of 32-bit floats with no header: four a point in KITTI, five in nuScenes."""
+"""Lidar sweeps as rows of 32-bit floats with no header: four a point in KITTI, five in nuScenes.
+
+By KITTI's development kit they are metres, with x forward, y left and z up.
+"""
 
 from dataclasses import replace
 from pathlib import Path

@@ -70,7 +70,7 @@ class Document:
         accessor = self.item("accessors", index)
         kind, shape = accessor["componentType"], (accessor["count"], WIDTHS[accessor["type"]])
         sparse = accessor.get("sparse")
-        if sparse and "bufferView" not in accessor:
+        if "bufferView" not in accessor:
             limits.check_bytes(8 * shape[0] * shape[1])
             values = np.zeros(shape, COMPONENTS[kind])
         else:
