@@ -19,10 +19,7 @@ def read(
         if (first := next(frames, None)) is None:
             raise InputError(f"none of the {total:,} messages of {bag.topic} has readings")
         scan = merge(chain([first], frames))
-    used = scan.source.frames
-    source = replace(bag.source, frames=used, skipped_frames=total - used)
-    if used < total:
-        source = source.noting(
-            f"{total - used:,} of {total:,} frames were skipped: no pose, or no readings."
-        )
-    return replace(scan, source=source.noting(*scan.source.notes))
+    skipped, notes = total - scan.source.frames, bag.source.notes + scan.source.notes
+    if skipped:
+        notes += (f"{skipped:,} of {total:,} frames were skipped: no pose, or no readings.",)
+    return replace(scan, source=replace(scan.source, skipped_frames=skipped, notes=notes))
