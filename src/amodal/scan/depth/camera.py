@@ -11,6 +11,7 @@ from amodal.scan.depth.calibration import parse_intrinsics
 from amodal.scan.depth.flying_pixels import find_flying_pixels, flying_pixels_note
 from amodal.scan.depth.intrinsics import Intrinsics, same_shape, size_of
 from amodal.scan.options import parse_numbers, to_numpy
+from amodal.scan.preprocess.passes import transform
 from amodal.scan.scan import Y_UP, Z_UP, Scan, Source
 
 SATURATED = 65535  # some cameras write this for no reading
@@ -55,16 +56,24 @@ class DepthFrame:
         """From an image of any size with the same viewpoint, and by default the same view."""
         size, lens = size_of(image), lens or self.intrinsics
         lens = lens.resized(lens.size or (size if lens.suits(size) else lens.likely_size()), size)
-        rows, columns = lens.project(self.intrinsics.unproject(np.ones(self.depth.shape)))
-        rows, columns = rows.clip(0, size[1] - 1), columns.clip(0, size[0] - 1)
-        return replace(self, colors=image[rows.astype(int), columns.astype(int)])
+        height, width = self.depth.shape
+        rows = lens.project(self.intrinsics.unproject(np.ones((height, 1))))[0].astype(int)
+        columns = lens.project(self.intrinsics.unproject(np.ones((1, width))))[1].astype(int)
+        colors = image.take(rows.ravel(), 0, mode="clip").take(columns.ravel(), 1, mode="clip")
+        return replace(self, colors=colors)
 
     def cloud(self) -> tuple[np.ndarray, np.ndarray | None]:
         """The readings as points in the world, and their colours."""
-        read = np.isfinite(self.depth)
-        points = self.intrinsics.unproject(self.depth)[read]
-        colors = None if self.colors is None else self.colors[read]
-        return points @ self.pose[:3, :3].T + self.pose[:3, 3], colors
+        read = np.flatnonzero(np.isfinite(self.depth))
+
+        def readings(image: np.ndarray) -> np.ndarray:
+            return image.reshape(self.depth.size, -1).take(read, 0)
+
+        points = readings(self.intrinsics.unproject(self.depth))
+        rotation, position = self.pose[:3, :3].copy(), self.pose[:3, 3]
+        world = -np.linalg.solve(rotation, position)  # its origin, in the camera's frame
+        points = transform(points, world, rotation)
+        return points, None if self.colors is None else readings(self.colors)
 
     def scan(self, source: Source) -> Scan:
         if self.flying:

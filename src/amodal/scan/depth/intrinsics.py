@@ -81,8 +81,11 @@ class Intrinsics:
     def unproject(self, depth: np.ndarray) -> np.ndarray:
         """Organised points (h, w, 3) in the camera's frame."""
         rows, columns = np.arange(depth.shape[0])[:, None], np.arange(depth.shape[1])
-        x, y = (columns - self.cx) * depth / self.fx, (rows - self.cy) * depth / self.fy
-        return np.dstack([x, y, depth])
+        points = np.empty((*depth.shape, 3))
+        np.multiply((columns - self.cx) / self.fx, depth, out=points[..., 0])
+        np.multiply((rows - self.cy) / self.fy, depth, out=points[..., 1])
+        points[..., 2] = depth
+        return points
 
     def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The nearest row and column of points (..., 3) in the camera's frame, as floats."""
