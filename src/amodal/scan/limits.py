@@ -6,6 +6,7 @@ from amodal.errors import InputError
 
 MAX_POINTS = 2_000_000_000  # in a file that is read in chunks
 HELD_POINTS = 6_000_000  # a larger cloud is downsampled as it is read
+FUSED_CELLS = 8_000_000  # views of a larger scene are fused in larger cells
 USED_POINTS = 4_000_000  # after levelling
 CHUNK_POINTS = 1_000_000
 MAX_BYTES = 4 * 2**30  # of anything that has to be unpacked or held whole

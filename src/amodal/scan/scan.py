@@ -29,6 +29,7 @@ class Source:
     non_finite: int = 0  # points dropped
     frames: int = 0  # depth frames used
     skipped_frames: int = 0
+    fused: bool = False  # its views were averaged, and have voted
     notes: tuple[str, ...] = ()
     paths: tuple[Path, ...] = ()  # absolute, of the files that were read
 

@@ -1,0 +1,116 @@
+"""From the layers that noise and drift make of a surface, to one sheet. Lengths are in cells."""
+
+from itertools import product
+
+import numba
+import numpy as np
+
+from amodal.geometry.vectors import Vector, inlined, inner, minus, plus_scaled
+from amodal.geometry.voxel_keys import key_strides, keys_of
+from amodal.scan.fusion.cells import (
+    LAST_VIEW,
+    NORMAL,
+    OFFSET,
+    SENSOR,
+    WEIGHT,
+    Cells,
+    corner_of,
+    key_of,
+    slot_of,
+)
+
+# Layers are averaged within this share of their range, but over no fewer or more cells than these.
+DEPTH, LEAST_DEPTH, MOST_DEPTH = 0.02, 2.0, 8.0
+SAME_SIDE = 0.3  # the cosine between two layers' normals: the faces of a thin board stay apart
+HEAVIER, FAR_HEAVIER = 4, 32  # times a cell's weight
+BURIED, DEEPEST = 1.5, 14  # behind a surface: along its normal, and at most along the ray
+
+
+def averaged(cells: Cells, rows: np.ndarray) -> Cells:
+    """Some of the cells, each moved to the weighted mean of the layers along its normal."""
+    return cells.pooled(rows, _mean_shift(cells.table, cells.keys, cells.sums, rows))
+
+
+def fringe(
+    cells: Cells, standing: np.ndarray, doubted: np.ndarray, side: float, in_order: bool
+) -> np.ndarray:
+    """Which cells are stray readings of a heavier surface, too near it for rays to outvote them.
+
+    They lie beside it, in neighbouring cubes of `side`, or their own rays went through it. Weights
+    are compared, so the ridge of a faint thing such as a thin leg stays. With `in_order`, the
+    surface must also have been seen since.
+    """
+    weights, seen = cells.sums[:, WEIGHT] * standing, cells.sums[:, LAST_VIEW]
+    cubes, labels = np.unique(keys_of(cells.positions() / side), return_inverse=True)
+    greatest = np.zeros((2, len(cubes)), np.float32)
+    np.maximum.at(greatest[0], labels, weights)
+    np.maximum.at(greatest[1], labels, seen)
+    around = greatest.copy()
+    for step in np.array(list(product((-1, 0, 1), repeat=3))) @ key_strides():
+        found = np.searchsorted(cubes, cubes + step).clip(max=len(cubes) - 1)
+        np.maximum(around, greatest[:, found] * (cubes[found] == cubes + step), out=around)
+    heaviest, latest = around[:, labels]
+    stray = heaviest > np.where(doubted, HEAVIER, FAR_HEAVIER) * weights
+    stray |= _buried(cells.table, cells.keys, cells.sums, weights, np.flatnonzero(~stray))
+    return stray & (latest > seen) if in_order else stray
+
+
+@numba.njit(cache=True, inline="always")
+def _columns(sums: np.ndarray, row: int, first: int) -> Vector:
+    x, y, z = sums[row, first], sums[row, first + 1], sums[row, first + 2]
+    return np.float64(x), np.float64(y), np.float64(z)
+
+
+@inlined
+def _unit(vector: Vector) -> Vector:
+    """Zero stays zero."""
+    return plus_scaled((0.0, 0.0, 0.0), vector, 1 / np.sqrt(inner(vector, vector) + 1e-300))
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _mean_shift(
+    table: np.ndarray, keys: np.ndarray, sums: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    moved = np.empty((len(rows), 3))
+    heights, weights = np.empty(int(3 * MOST_DEPTH) + 1), np.empty(int(3 * MOST_DEPTH) + 1)
+    for index in range(len(rows)):
+        row = rows[index]
+        mean = plus_scaled(corner_of(keys[row]), _columns(sums, row, OFFSET), 1 / sums[row, WEIGHT])
+        normal, back = _unit(_columns(sums, row, NORMAL)), minus(_columns(sums, row, SENSOR), mean)
+        depth = min(max(DEPTH * np.sqrt(inner(back, back)), LEAST_DEPTH), MOST_DEPTH)
+        found, last = 0, -1
+        for step in range(-int(1.5 * depth), int(1.5 * depth) + 1):
+            key = key_of(plus_scaled(mean, normal, float(step)))
+            other = table[slot_of(table, keys, key)] - 1
+            if key != last and other >= 0:
+                facing, weight = _columns(sums, other, NORMAL), sums[other, WEIGHT]
+                layer = plus_scaled(corner_of(key), _columns(sums, other, OFFSET), 1 / weight)
+                heights[found], weights[found] = inner(minus(layer, mean), normal), weight
+                found += inner(facing, normal) > SAME_SIDE * np.sqrt(inner(facing, facing))
+            last = key
+        shift = 0.0
+        for _ in range(3):
+            total, moment = 1e-30, 0.0
+            for at in range(found):
+                share = weights[at] * (abs(heights[at] - shift) <= depth)
+                total += share
+                moment += share * heights[at]
+            shift = moment / total
+        moved[index, 0], moved[index, 1], moved[index, 2] = plus_scaled(mean, normal, shift)
+    return moved
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _buried(
+    table: np.ndarray, keys: np.ndarray, sums: np.ndarray, weights: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Which cells' rays came through the front of a heavier surface just before."""
+    buried = np.zeros(len(keys), np.bool_)
+    for row in rows:
+        mean = plus_scaled(corner_of(keys[row]), _columns(sums, row, OFFSET), 1 / sums[row, WEIGHT])
+        back = _unit(minus(_columns(sums, row, SENSOR), mean))
+        for step in range(2, DEEPEST):
+            other = table[slot_of(table, keys, key_of(plus_scaled(mean, back, float(step))))] - 1
+            if other >= 0 and weights[other] > HEAVIER * weights[row]:
+                buried[row] |= step * inner(_unit(_columns(sums, other, NORMAL)), back) > BURIED
+    return buried
