@@ -85,7 +85,7 @@ class Fusion:
                 self._double()
 
     def fused(self, rows: np.ndarray | None = None, in_order: bool = False) -> Fused:
-        """Of all cells or some. With `in_order`, a reading stands until a later view sees past it."""
+        """Of all cells or some. With `in_order`, only a later view can undo a reading."""
         cells = averaged(self.cells, np.arange(len(self.cells)) if rows is None else rows)
         points = self.origin + self.cell * cells.positions()
         votes = count_votes(points, self.keyframes, LEAST_MARGIN * self.cell)

@@ -5,7 +5,7 @@ from itertools import product
 import numba
 import numpy as np
 
-from amodal.geometry.vectors import Vector, inlined, inner, minus, plus_scaled
+from amodal.geometry.vectors import Vector, inlined, inner, minus, plus_scaled, vector
 from amodal.geometry.voxel_keys import key_strides, keys_of
 from amodal.scan.fusion.cells import (
     LAST_VIEW,
@@ -27,7 +27,10 @@ BURIED, DEEPEST = 1.5, 14  # behind a surface: along its normal, and at most alo
 
 
 def averaged(cells: Cells, rows: np.ndarray) -> Cells:
-    """Some of the cells, each moved to the weighted mean of the layers along its normal."""
+    """Some of the cells, each moved to the weighted mean of the layers along its normal.
+
+    The mean of points on a plane lies on it, so a poor normal does no harm.
+    """
     return cells.pooled(rows, _mean_shift(cells.table, cells.keys, cells.sums, rows))
 
 
@@ -62,9 +65,9 @@ def _columns(sums: np.ndarray, row: int, first: int) -> Vector:
 
 
 @inlined
-def _unit(vector: Vector) -> Vector:
+def _unit(along: Vector) -> Vector:
     """Zero stays zero."""
-    return plus_scaled((0.0, 0.0, 0.0), vector, 1 / np.sqrt(inner(vector, vector) + 1e-300))
+    return plus_scaled((0.0, 0.0, 0.0), along, 1 / np.sqrt(inner(along, along) + 1e-300))
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -72,7 +75,7 @@ def _mean_shift(
     table: np.ndarray, keys: np.ndarray, sums: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:
     moved = np.empty((len(rows), 3))
-    heights, weights = np.empty(int(3 * MOST_DEPTH) + 1), np.empty(int(3 * MOST_DEPTH) + 1)
+    offsets, weights = np.empty((int(3 * MOST_DEPTH) + 1, 3)), np.empty(int(3 * MOST_DEPTH) + 1)
     for index in range(len(rows)):
         row = rows[index]
         mean = plus_scaled(corner_of(keys[row]), _columns(sums, row, OFFSET), 1 / sums[row, WEIGHT])
@@ -85,18 +88,19 @@ def _mean_shift(
             if key != last and other >= 0:
                 facing, weight = _columns(sums, other, NORMAL), sums[other, WEIGHT]
                 layer = plus_scaled(corner_of(key), _columns(sums, other, OFFSET), 1 / weight)
-                heights[found], weights[found] = inner(minus(layer, mean), normal), weight
+                offsets[found, 0], offsets[found, 1], offsets[found, 2] = minus(layer, mean)
+                weights[found] = weight
                 found += inner(facing, normal) > SAME_SIDE * np.sqrt(inner(facing, facing))
             last = key
-        shift = 0.0
+        shift = (0.0, 0.0, 0.0)
         for _ in range(3):
-            total, moment = 1e-30, 0.0
+            total, moment = 1e-30, (0.0, 0.0, 0.0)
             for at in range(found):
-                share = weights[at] * (abs(heights[at] - shift) <= depth)
-                total += share
-                moment += share * heights[at]
-            shift = moment / total
-        moved[index, 0], moved[index, 1], moved[index, 2] = plus_scaled(mean, normal, shift)
+                if abs(inner(minus(vector(offsets, at), shift), normal)) <= depth:
+                    total += weights[at]
+                    moment = plus_scaled(moment, vector(offsets, at), weights[at])
+            shift = plus_scaled((0.0, 0.0, 0.0), moment, 1 / total)
+        moved[index, 0], moved[index, 1], moved[index, 2] = plus_scaled(mean, shift, 1.0)
     return moved
 
 
