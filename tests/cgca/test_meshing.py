@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from amodal.cgca.inference import meshing
 from amodal.cgca.inference.lattice import interpolate
+from amodal.geometry.boundaries import boundary_edges
 from amodal.sparse import Grid, pack
 
 CENTRE = np.array([16.3, 15.8, 16.1])
@@ -51,11 +52,70 @@ def test_a_ball_is_one_closed_sheet_that_faces_out(parts):
     assert ball.volume == pytest.approx(4 / 3 * np.pi * 9**3, rel=0.02)
 
 
+def turned(seed):
+    return Rotation.random(random_state=seed).as_matrix() if seed else np.eye(3)
+
+
+def square(turn):
+    return lambda p: (p @ turn).clip([-8, -8, 0], [8, 8, 0]) @ turn.T
+
+
 @pytest.mark.parametrize("seed", range(4))
-def test_a_sheet_with_air_on_both_sides_is_not_doubled(seed):
-    turn = Rotation.random(random_state=seed).as_matrix() if seed else np.eye(3)
-    square = mesh(lambda p: (p @ turn).clip([-8, -8, 0], [8, 8, 0]) @ turn.T)
-    assert square.area == pytest.approx(16**2, rel=0.06)
+def test_a_wall_has_one_side_and_one_smooth_boundary(open_loops, seed):
+    turn = turned(seed)
+    wall = mesh(square(turn), lambda p: p @ turn[:, 2] < 0)
+    assert wall.area == pytest.approx(16**2, rel=0.06)
+    assert wall.area_faces @ (wall.face_normals @ turn[:, 2] > 0.99) > 0.98 * wall.area
+    assert open_loops(wall) == 1
+    starts, ends = boundary_edges(wall.faces)
+    assert length(wall.vertices[starts] - wall.vertices[ends]).sum() == pytest.approx(62, abs=2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_board_with_air_on_both_sides_is_closed_and_shows_from_both(open_loops, seed):
+    board = mesh(square(turned(seed)))
+    assert open_loops(board) == 0
+    assert board.area == pytest.approx(2 * 16**2, rel=0.06)
+    assert 0 < board.volume < 0.1 * 16**2
+
+
+@pytest.mark.parametrize(("radius", "loops"), [(1.2, 1), (4, 2)])
+def test_a_small_hole_is_closed_and_a_window_is_not(open_loops, radius, loops):
+    def nearest(places):
+        flat = places.clip([-9, -9, 0], [9, 9, 0])
+        return flat * np.maximum(radius / length(flat), 1)
+
+    assert open_loops(mesh(nearest, lambda p: p[:, 2] < 0)) == loops
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("from_inside", [False, True])
+def test_a_box_has_flat_sides_and_sharp_edges(seed, from_inside):
+    turn = turned(seed)
+
+    def nearest(places):
+        own = (places @ turn).clip(-7, 7)
+        rows, axes = np.arange(len(own)), np.abs(own).argmax(1)
+        own[rows, axes] = 7 * np.sign(own[rows, axes])
+        return own @ turn.T
+
+    box = mesh(nearest, lambda p: (np.abs(p @ turn).max(1) > 7) == from_inside)
+    assert box.volume == pytest.approx(-(14**3) if from_inside else 14**3, rel=0.003)
+    square_on = np.abs(box.face_normals @ turn).max(1) > np.cos(np.radians(5))
+    assert box.area_faces @ square_on > 0.95 * box.area
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_field_gives_a_manifold_wound_one_way(open_loops, seed):
+    rng = np.random.default_rng(seed)
+    waves = rng.normal(0, 0.3, (3, 4))
+    noisy = mesh(
+        lambda p: 7 * p / length(p) + rng.normal(0, 0.1 + 0.05 * seed, p.shape),
+        lambda p: np.sin(p @ waves).sum(1) * (length(p)[:, 0] - 7) > 0,
+        parts=2 + seed % 2,
+    )
+    assert open_loops(noisy) < 10
+    assert np.median(length(noisy.vertices)) == pytest.approx(7, abs=0.2)
 
 
 def test_a_rod_thinner_than_a_cell_keeps_its_length_and_girth():

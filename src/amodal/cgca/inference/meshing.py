@@ -1,8 +1,8 @@
-"""From the decoder's vectors to a mesh with one sheet for each surface.
+"""From the decoder's vectors to a manifold mesh that faces free space.
 
-The fine cells that the surface passes through are wrapped in their outer faces, and the wrap is
-pulled onto the surface. That keeps thin boards and legs, which marching cubes would miss. Where
-the two sides of the wrap land on each other, the one that faces free space is kept.
+The fine cells that the surface passes through are wrapped by marching cubes (Lorensen and Cline
+1987), which gives a closed manifold that holds even the thinnest board or leg. The side of the wrap
+that faces a solid is cut off, and the rest is projected onto the surface.
 """
 
 import itertools
@@ -11,11 +11,17 @@ import numba
 import numpy as np
 import torch
 
-from amodal.cgca.inference.sheets import Sampler, tidy
+from amodal.cgca.inference.denoising import denoise
+from amodal.cgca.inference.sides import Sampler, open_side
 from amodal.cgca.networks.autoencoder import Field
+from amodal.geometry.boundaries import close_holes, make_manifold, smooth_boundary
+from amodal.geometry.marching_cubes import case_table
+from amodal.geometry.mesh import Mesh, drop_unused_vertices, mesh_normals
 
+LARGEST_HOLE = 12.0  # square voxels: a smaller hole is a slip of the model's, not an opening
 _BAND = 0.6  # fine cells: above a half, so that the cells this near a surface leave no gap in it
 _FAR = 1.0  # fine cells: longer vectors are too rough to trust, where nearer ones exist
+_SKIN = 0.03  # voxels that each side of a two-sided sheet stays off it, lest they cross
 _CHUNK = 16_384  # queries decoded at once, which stay in cache
 
 
@@ -38,10 +44,23 @@ def extract(
     centres = (np.array(list(itertools.product(range(parts), repeat=3)), np.float32) + 0.5) / parts
     owners = np.arange(len(cells)).repeat(len(centres))
     vectors = _decode(field, owners, np.tile(centres, (len(cells), 1)))
-    crossed = _crossed(cells, rows, centres, vectors.reshape(len(cells), -1, 3), parts)
-    quads, owners, within = _wrap(cells, crossed, parts)
-    corners = (cells + low).astype(np.float32).take(owners, axis=0) + within
-    return tidy(corners + _decode(field, owners, within), quads, solid, seen)
+    vectors = vectors.reshape(len(cells), -1, 3)
+    crossed = _crossed(cells, rows, centres, vectors, parts)
+    crossings, faces = _march(crossed, *_cubes(crossed), case_table(3))
+    owners, within, wrap, feet = _locate(crossings, crossed, rows, vectors, parts)
+    corner = low.astype(np.float32)
+    wrap += corner
+    faces, two_sided = open_side(feet + corner, mesh_normals(wrap, faces)[1], faces, solid, seen)
+    if not len(faces):
+        return np.empty((0, 3), np.float32), faces
+
+    used = np.flatnonzero(drop_unused_vertices(faces, len(wrap)))
+    vertices = wrap.take(used, axis=0) + _decode(field, owners[used], within.take(used, axis=0))
+    vertices, normals = denoise(vertices, faces)
+    vertices += _SKIN * two_sided[used, None] * normals
+    mesh = make_manifold(Mesh(vertices, faces, np.empty(len(vertices), np.float32)))
+    mesh = smooth_boundary(close_holes(mesh, LARGEST_HOLE))
+    return mesh.vertices, mesh.faces
 
 
 def _decode(field: Field, rows: np.ndarray, within: np.ndarray) -> np.ndarray:
@@ -80,58 +99,65 @@ def _crossed(
     return crossed
 
 
-# For each side of a cell: the step to its neighbour, then its corners, anticlockwise from outside.
-_SIDES = np.array(
-    [
-        [(-1, 0, 0), (0, 0, 0), (0, 0, 1), (0, 1, 1), (0, 1, 0)],
-        [(1, 0, 0), (1, 0, 0), (1, 1, 0), (1, 1, 1), (1, 0, 1)],
-        [(0, -1, 0), (0, 0, 0), (1, 0, 0), (1, 0, 1), (0, 0, 1)],
-        [(0, 1, 0), (0, 1, 0), (0, 1, 1), (1, 1, 1), (1, 1, 0)],
-        [(0, 0, -1), (0, 0, 0), (0, 1, 0), (1, 1, 0), (1, 0, 0)],
-        [(0, 0, 1), (0, 0, 1), (1, 0, 1), (1, 1, 1), (0, 1, 1)],
-    ]
-)
+def _cubes(crossed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The flat indices of the cubes that the wrap passes through, and their cases."""
+    cases, (_, ny, nz) = (~crossed).view(np.uint8).ravel(), crossed.shape
+    for stride, weight in ((ny * nz, 2), (nz, 4), (1, 16)):  # the grid's rim is never crossed
+        cases = cases[:-stride] + cases[stride:] * np.uint8(weight)
+    cubes = np.flatnonzero(cases + np.uint8(1) > 1)  # neither 0 nor 255
+    return cubes, cases[cubes]
 
 
 @numba.njit(cache=True, nogil=True)
-def _wrap(
-    cells: np.ndarray, crossed: np.ndarray, parts: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The outer faces of the crossed cells, and for each corner a voxel and its place in it."""
-    # One more than each corner's index. Cells come in order of x, so one slab at a time will do.
-    numbers = np.zeros((parts + 1, *crossed.shape[1:]), np.int32)
-    quads = np.empty((6 * len(cells) * parts**3, 4), np.int32)
-    owners = np.empty(len(cells) * (parts + 1) ** 3, np.int64)
-    within = np.empty((len(owners), 3), np.float32)
-    faces = corners = 0
-    for row in range(len(cells)):
-        x, y, z = cells[row, 0] * parts, cells[row, 1] * parts, cells[row, 2] * parts
-        if row and cells[row, 0] != cells[row - 1, 0]:
-            _move_on(numbers.reshape(parts + 1, -1), cells[row, 0] == cells[row - 1, 0] + 1)
-        for i, j, k in np.ndindex(parts, parts, parts):
-            if not crossed[x + i, y + j, z + k]:
-                continue
-            for side in range(6):
-                step = _SIDES[side, 0]
-                if crossed[x + i + step[0], y + j + step[1], z + k + step[2]]:
-                    continue
-                for corner in range(4):
-                    step = _SIDES[side, 1 + corner]
-                    a, b, c = i + step[0], j + step[1], k + step[2]
-                    if not numbers[a, y + b, z + c]:
-                        owners[corners] = row
-                        within[corners, 0], within[corners, 1] = a / parts, b / parts
-                        within[corners, 2] = c / parts  # whole rows take seconds to compile
-                        corners += 1
-                        numbers[a, y + b, z + c] = corners
-                    quads[faces, corner] = numbers[a, y + b, z + c] - 1
-                faces += 1
-    return quads[:faces], owners[:corners], within[:corners]
+def _march(
+    crossed: np.ndarray, cubes: np.ndarray, cases: np.ndarray, table: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each vertex's grid edge, as 4 × its lower cell + its axis, and triangles that face out."""
+    _, ny, nz = crossed.shape
+    offsets = np.empty(32, np.int64)
+    for edge in range(32):
+        offsets[edge] = 4 * ((edge >> 2 & 1) * ny * nz + (edge >> 3 & 1) * nz + (edge >> 4))
+        offsets[edge] += edge & 3
+    # Cubes come in order of x, so two slabs' edges are all that need to be remembered.
+    size = 1
+    while size < 4 * (ny * nz + nz + 2):
+        size *= 2
+    numbers, faces = np.zeros(size, np.int32), np.empty((5 * len(cubes), 3), np.int32)
+    crossings, vertices, count = np.empty(3 * len(cubes) + 1, np.int64), 0, 0
+    crossings[0] = -1
+    for cube in range(len(cubes)):
+        for row in range(5):
+            if table[cases[cube], row, 0] < 0:
+                break
+            for corner in range(3):
+                edge = 4 * cubes[cube] + offsets[table[cases[cube], row, corner]]
+                if crossings[numbers[edge & size - 1]] != edge:
+                    crossings[vertices], numbers[edge & size - 1] = edge, vertices
+                    vertices += 1
+                faces[count, 2 - corner] = numbers[edge & size - 1]
+            count += 1
+    return crossings[:vertices], faces[:count]
 
 
-@numba.njit(cache=True)
-def _move_on(slab: np.ndarray, touching: bool) -> None:
-    """Empty the slab's layers, but for the last, which is the first of a slab that touches it."""
-    for place in range(slab.shape[1]):
-        slab[0, place] = slab[-1, place] if touching else 0
-    slab[1:] = 0
+@numba.njit(cache=True, nogil=True)
+def _locate(
+    crossings: np.ndarray, crossed: np.ndarray, rows: np.ndarray, vectors: np.ndarray, parts: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each vertex's voxel, its position in that and in the grid, and its cell's surface point."""
+    _, ny, nz = crossed.shape
+    owners, fine = np.empty(len(crossings), np.int64), np.empty(3, np.int64)
+    within = np.empty((len(crossings), 3), np.float32)
+    wrap, feet = np.empty_like(within), np.empty_like(within)
+    for vertex in range(len(crossings)):
+        cell, along, step = crossings[vertex] >> 2, crossings[vertex] & 3, 0.5
+        fine[0], fine[1], fine[2] = cell // (ny * nz), cell // nz % ny, cell % nz
+        if not crossed[fine[0], fine[1], fine[2]]:
+            fine[along], step = fine[along] + 1, -0.5
+        owner = owners[vertex] = rows[fine[0] // parts, fine[1] // parts, fine[2] // parts]
+        centre = (fine[0] % parts * parts + fine[1] % parts) * parts + fine[2] % parts
+        for axis in range(3):
+            position = fine[axis] + 0.5 + (step if axis == along else 0.0)
+            wrap[vertex, axis] = position / parts
+            within[vertex, axis] = position / parts - fine[axis] // parts
+            feet[vertex, axis] = (fine[axis] + 0.5) / parts + vectors[owner, centre, axis]
+    return owners, within, wrap, feet

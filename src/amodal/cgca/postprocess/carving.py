@@ -10,9 +10,11 @@ from functools import partial
 import numpy as np
 
 from amodal._util.threads import in_parallel
+from amodal.cgca.inference.meshing import LARGEST_HOLE
+from amodal.cgca.limits import ROOM_VOXEL
 from amodal.cgca.postprocess.crossings import Crossings, RaySteps
 from amodal.estimate import Estimate
-from amodal.geometry.boundaries import laplacian_smooth
+from amodal.geometry.boundaries import close_holes, laplacian_smooth, make_manifold, smooth_boundary
 from amodal.geometry.components import connected_components
 from amodal.geometry.mesh import Mesh, keep_vertices, mesh_normals
 from amodal.geometry.neighbours import PointGrid
@@ -58,7 +60,8 @@ def _carve(steps: RaySteps, points: np.ndarray, near_points: PointGrid, mesh: Me
     mesh = keep_vertices(mesh, ~gone)
     component = connected_components(mesh.faces, len(mesh.vertices))
     attached = np.bincount(component, near_points.reaches(mesh.vertices)) > 0
-    return keep_vertices(mesh, attached[component])
+    mesh = make_manifold(keep_vertices(mesh, attached[component]))
+    return smooth_boundary(close_holes(mesh, LARGEST_HOLE * ROOM_VOXEL**2))
 
 
 def _moves(mesh: Mesh, pulled: np.ndarray, pulls: np.ndarray) -> np.ndarray:
