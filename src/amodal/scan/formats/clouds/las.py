@@ -27,7 +27,7 @@ def read(path: Path, collector: Collector) -> Scan:
     with path.open("rb") as file, library_errors("LAS"):
         _check_records(file, size)
         fields = laspy.DecompressionSelection.base().decompress_z().decompress_rgb()
-        fields = fields.decompress_classification().decompress_flags()
+        fields = fields.decompress_classification().decompress_flags().decompress_all_extra_bytes()
         reader = laspy.open(file, read_evlrs=False, decompression_selection=fields)
         header = reader.header
         _check_points(file, header, size)
@@ -67,11 +67,13 @@ def _add_points(
     """How many were left out for each mark."""
     point_format, left_out = reader.header.point_format, Counter[str]()
     has_colors = "red" in point_format.dimension_names
+    has_observed = "observed" in point_format.dimension_names  # as amodal's own files have
     for chunk in reader.chunk_iterator(min(limits.CHUNK_POINTS, 2**26 // point_format.size)):
+        guessed = np.asarray(chunk.observed) == 0 if has_observed else False
         marks = {
             "withheld": np.asarray(chunk.withheld, bool),
             "noise": np.isin(np.asarray(chunk.classification), NOISE_CLASSES),
-            "synthetic": np.asarray(chunk.synthetic, bool) & (not keep_synthetic),
+            "synthetic": np.asarray(chunk.synthetic, bool) & (guessed | (not keep_synthetic)),
         }
         kept = np.ones(len(chunk), bool)
         for mark, marked in marks.items():
