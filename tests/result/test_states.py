@@ -15,7 +15,7 @@ from amodal.estimate import Estimate, Volume
 from amodal.geometry.mesh import Mesh
 from amodal.pipeline.job import Job
 from amodal.result.files.archive import write_archive
-from amodal.scan.preprocess.ray_votes import outvoted
+from amodal.scan.fusion.ray_votes import outvoted
 from amodal.scenes.raster import cast
 from amodal.scenes.scanning.scanners import sweep_rays
 
@@ -36,6 +36,12 @@ def sweep(shape, eye, count=30_000):
     rays = sweep_rays(count, (-np.pi / 2, np.pi / 2), None, np.random.default_rng(0))
     reach = cast(np.float32(shape.triangles), np.float32(eye), rays)[0]
     return Scan(eye + (rays * reach[:, None])[np.isfinite(reach)], sensors=eye)
+
+
+def one_file(*sweeps):
+    """As a file of several stations is read: nothing is fused, and each point has its sensor."""
+    sensors = [np.broadcast_to(each.sensors, each.points.shape) for each in sweeps]
+    return Scan(np.vstack([each.points for each in sweeps]), sensors=np.vstack(sensors))
 
 
 def mesh_of(shape, frame):
@@ -117,7 +123,7 @@ def test_points_that_thinning_moved_are_still_obstacles():
 def test_a_passer_by_is_outvoted_and_a_post_is_not(tmp_path):
     post, person = [[2.8, 1.5, 0], [2.815, 1.515, 2]], [[1.6, 1.3, 0], [1.9, 1.7, 1.7]]
     first = sweep(boxes(ROOM, post, person), EYES[0], 60_000)
-    scan = amodal.merge([first, *(sweep(boxes(ROOM, post), eye, 200_000) for eye in EYES[1:])])
+    scan = one_file(first, *(sweep(boxes(ROOM, post), eye, 200_000) for eye in EYES[1:]))
     on_person = (np.abs(scan.points - np.mean(person, axis=0)) < [0.16, 0.21, 0.86]).all(axis=1)
     on_person[len(first.points) :] = False  # the others saw the floor there
     lost = outvoted(scan.points, scan.sensors, 0.05)
@@ -129,12 +135,11 @@ def test_a_passer_by_is_outvoted_and_a_post_is_not(tmp_path):
     assert (result.state(scan.points[on_person]) == "free").mean() > 0.5
 
 
-def test_a_post_is_not_outvoted_when_thinning_hides_who_else_saw_it():
+@pytest.mark.parametrize("join", [one_file, lambda *sweeps: amodal.merge(sweeps)])
+def test_a_post_is_not_outvoted_when_thinning_hides_who_else_saw_it(join):
     post = [[2, 1.5, 0], [2.01, 1.51, 2]]
     close_up = Scan(box_points(post, density=100_000), sensors=[1.7, 1.5, 1])
-    result = complete(
-        amodal.merge([close_up, *(sweep(boxes(ROOM, post), e, 90_000) for e in EYES)])
-    )
+    result = complete(join(close_up, *(sweep(boxes(ROOM, post), e, 90_000) for e in EYES)))
     assert (result.state(close_up.points) == "surface").all()
 
 

@@ -54,5 +54,5 @@ def test_different_systems_are_refused(tmp_path, one, other, named):
 def test_the_flying_pixels_of_all_frames_are_counted_in_one_note():
     depth = np.repeat([[1000] * 80 + [1500] + [2000] * 79], 120, axis=0)
     frames = [amodal.Scan.from_depth(depth, (150, 150, 79.5, 59.5)) for _ in range(10)]
-    assumed, flying = amodal.merge(frames).source.notes
+    assumed, flying, *_ = amodal.merge(frames).source.notes
     assert assumed == frames[0].source.notes[0] and flying.startswith("1,200 flying pixels")

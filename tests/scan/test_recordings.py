@@ -104,8 +104,8 @@ def check_halves(folder):
 
 
 def check_confidence(scan):
-    assert 0.98 < len(scan.points) / (6 * 80 * 160) <= 1
-    assert "low confidence" in scan.source.notes[-1]
+    (note,) = (note for note in scan.source.notes if "low confidence" in note)
+    assert 0.98 < int(note.split()[0].replace(",", "")) / (6 * 40 * 160) <= 1
     assert not any("poses were read" in note for note in scan.source.notes)
 
 

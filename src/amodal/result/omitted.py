@@ -10,8 +10,8 @@ import numpy as np
 from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.voxel_grid import group_cells
 from amodal.scan import Levelled, Scan
+from amodal.scan.fusion.ray_votes import outvoted
 from amodal.scan.options import in_box
-from amodal.scan.preprocess.ray_votes import outvoted
 
 # All in metres.
 FARTHEST = 1e6  # from the scan
@@ -36,7 +36,8 @@ class Omitted:
         wanted = in_sight if is_part else in_box(points, FARTHEST * np.array([[-1], [1]]))
         dismissed = np.zeros(len(used.points), bool)
         # The points vote as they were read, since thinning keeps one viewpoint in each cube.
-        if read.sensors is not None and read.sensors.ndim == 2 and read.faces is None:
+        may_vote = read.faces is None and not read.source.fused
+        if may_vote and read.sensors is not None and read.sensors.ndim == 2:
             voxel = min(VOTING_VOXEL, float(np.linalg.norm(used.findings.extent)) / 40)
             voters, sensors = points[in_sight], used.frame.to_level(read.sensors[in_sight])
             if (lost := outvoted(voters, sensors, voxel)).any():

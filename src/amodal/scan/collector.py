@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from amodal.errors import InputError
 from amodal.scan import limits
 from amodal.scan.options import in_box
 from amodal.scan.scan import GREY, Scan, Source, select, stack
+
+if TYPE_CHECKING:
+    from amodal.scan.fusion.fusion import Fusion
 
 Chunk = tuple[np.ndarray, np.ndarray | None, np.ndarray | None, np.ndarray | None]
 
@@ -23,6 +27,9 @@ class Collector:
         self._non_finite = self._taken = self._held = 0
         self._overflowed = False
         self._cell = 0.0
+        self._lone_view: Scan | None = None
+        self._place = 0  # of that view among the chunks
+        self._fusion: Fusion | None = None
 
     def add(
         self,
@@ -42,7 +49,36 @@ class Collector:
             self._overflowed = True
             self._shrink()
 
+    def add_scan(self, scan: Scan) -> None:
+        """From the second scan that knows its sensors on, those that do are fused."""
+        if scan.sensors is None:
+            self.add(scan.points, scan.colors, scan.normals)
+        elif np.isnan(scan.sensors).any():
+            whole, unknown = _chunk(scan), np.isnan(scan.sensors[:, 0])
+            self.add(*_rows(whole, np.flatnonzero(unknown)))
+            self.add_scan(Scan(*_rows(whole, np.flatnonzero(~unknown)), source=scan.source))
+        elif self._fusion is not None:
+            self._fusion.add(scan, self._region)
+        elif self._lone_view is None:
+            self._lone_view, self._place = scan, len(self._chunks)
+        else:
+            from amodal.scan.fusion.fusion import Fusion  # it needs numba, which is slow to import
+
+            self._fusion, first, self._lone_view = Fusion(), self._lone_view, None
+            self.add_scan(first)
+            self.add_scan(scan)
+
     def scan(self, source: Source) -> Scan:
+        if self._lone_view is not None:
+            self.add(*_chunk(self._lone_view))
+            self._chunks.insert(self._place, self._chunks.pop())
+        elif self._fusion is not None:
+            if not len(self._fusion.cells):
+                raise InputError("none of its readings lies in the region")
+            points, colors, sensors, outvoted = self._fusion.fused()
+            source = replace(source, fused=True).noting(*self._fusion.notes(outvoted))
+            self._fusion = None
+            self.add(points, colors, None, sensors)
         removed = [
             f"{count:,} {kind} were removed" for kind, count in self.removed.items() if count
         ]
@@ -97,6 +133,10 @@ class Collector:
         while len(kept := group_cells(points, self._cell).firsts) > room:
             self._cell *= 1.1 * float(np.sqrt(len(kept) / room))
         return kept
+
+
+def _chunk(scan: Scan) -> Chunk:
+    return scan.points, scan.colors, scan.normals, scan.sensors
 
 
 def _rows(chunk: Chunk, rows: np.ndarray) -> Chunk:

@@ -20,23 +20,49 @@ REMOVAL_NOTE = re.compile(r"(\d[\d,]*) (.* were (?:removed|left out)\.)")
 def merge(scans: Iterable[Scan]) -> Scan:
     """Join scans that share a frame. Meshes stay a mesh, unless clouds are among them.
 
-    Given a generator, only one whole cloud is in memory at a time.
+    Two or more clouds that know their sensors are fused: readings are averaged, and what other
+    views saw through is removed. Given a generator, memory follows the scene and not the scans.
     """
-    collector, meshes, sources = Collector(), [], []
+    collector, meshes, sources = Collector(), [], Sources()
     for scan in scans:
-        sources.append(scan.source)
+        sources.add(scan.source)
         if scan.faces is None:
-            collector.add(scan.points, scan.colors, scan.normals, scan.sensors)
+            collector.add_scan(scan)
         else:
             meshes.append(scan)
-    if not sources:
+    if not sources.count:
         raise InputError("there are no scans to merge")
-    source = _joint_source(sources)
-    if len(meshes) == len(sources):
+    source = sources.joint()
+    if len(meshes) == sources.count:
         return _join_meshes(meshes, source)
-    for cloud in (sample_faces(mesh, source.units or 1.0) for mesh in meshes):
-        collector.add(cloud.points, cloud.colors, cloud.normals, cloud.sensors)
+    for mesh in meshes:
+        collector.add_scan(sample_faces(mesh, source.units or 1.0))
     return collector.scan(source)
+
+
+class Sources:
+    """What several scans' files said. The frames of one stream are summed up as they come."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._alike: dict[tuple[object, ...], dict[str, Source]] = {}
+
+    def check(self, source: Source) -> None:
+        """Refuse one whose units or coordinate system differ from the others'."""
+        if (source.units, source.crs) not in self._alike:
+            _check_one_frame(
+                [*(next(iter(kind.values())) for kind in self._alike.values()), source]
+            )
+
+    def add(self, source: Source) -> None:
+        self.check(source)
+        named = self._alike.setdefault((source.units, source.crs), {})
+        known = named.get(source.name)
+        named[source.name] = source if known is None else _joint_source([known, source])
+        self.count += 1
+
+    def joint(self) -> Source:
+        return _joint_source([each for named in self._alike.values() for each in named.values()])
 
 
 def _join_meshes(meshes: list[Scan], source: Source) -> Scan:
@@ -52,7 +78,7 @@ def _join_meshes(meshes: list[Scan], source: Source) -> Scan:
     )
 
 
-def _check_one_crs(sources: list[Source]) -> None:
+def _check_one_frame(sources: list[Source]) -> None:
     distinct = {source.crs: source for source in sources if source.crs}
     for one, other in combinations(distinct.values(), 2):
         if names := crs_conflict(one.crs, other.crs):
@@ -60,6 +86,10 @@ def _check_one_crs(sources: list[Source]) -> None:
                 f"scans in different coordinate systems do not share a frame: {one.name} is in "
                 f"{names[0]}, and {other.name} in {names[1]}; reproject them to one first"
             )
+    declared = {source.units: source.name for source in sources if source.units}
+    if len(declared) > 1:
+        listed = ", ".join(f"{name} in {units:g} m" for units, name in declared.items())
+        raise InputError(f"scans in different units do not share a frame: {listed}")
 
 
 def _joint_notes(notes: Iterable[str]) -> tuple[str, ...]:
@@ -72,21 +102,17 @@ def _joint_notes(notes: Iterable[str]) -> tuple[str, ...]:
 
 
 def _joint_source(sources: list[Source]) -> Source:
-    first = sources[0]
-    _check_one_crs(sources)
-    declared = {source.units: source.name for source in sources if source.units}
-    if len(declared) > 1:
-        listed = ", ".join(f"{name} in {units:g} m" for units, name in declared.items())
-        raise InputError(f"scans in different units do not share a frame: {listed}")
+    formats = (name for source in sources for name in source.format.split(" + "))
     return replace(
-        first,
-        name=" + ".join(source.name for source in sources),
-        format=" + ".join(dict.fromkeys(source.format for source in sources)),
-        units=next(iter(declared), None),
+        sources[0],
+        name=" + ".join(dict.fromkeys(source.name for source in sources)),
+        format=" + ".join(dict.fromkeys(formats)),
+        units=next((source.units for source in sources if source.units), None),
         crs=next((source.crs for source in sources if source.crs), ()),
         non_finite=sum(source.non_finite for source in sources),
         frames=sum(source.frames for source in sources),
         skipped_frames=sum(source.skipped_frames for source in sources),
+        fused=any(source.fused for source in sources),
         notes=_joint_notes(note for source in sources for note in source.notes),
-        paths=tuple(path for source in sources for path in source.paths),
+        paths=tuple(dict.fromkeys(path for source in sources for path in source.paths)),
     )

@@ -13,8 +13,6 @@ from amodal.scan.formats import arrays
 from amodal.scan.recordings import open_recording
 from amodal.scan.scan import Scan
 
-MOST_FRAMES = 300  # neighbouring frames of a longer recording add little
-
 
 def read_image(path: Path, intrinsics: Any, depth_scale: float | None) -> Scan:
     depth = arrays.load_npy(path) if path.suffix.lower() == ".npy" else images.read_depth(path)
@@ -29,20 +27,18 @@ def read_folder(
     folder: Path, collector: Collector, intrinsics: Any, depth_scale: float | None
 ) -> Scan:
     recording = open_recording(folder, intrinsics, depth_scale)
-    posed = len(recording.shots)
-    recording = replace(recording, shots=recording.shots[:: -(-posed // MOST_FRAMES)])
     flying = unsure = readings = 0
     for frame in recording.frames():
         points, colors = frame.cloud()
-        collector.add(points, colors, sensors=frame.pose[:3, 3])
+        if len(points):
+            view = Scan(points, colors, sensors=frame.pose[:3, 3], source=recording.source)
+            collector.add_scan(view)
         flying += frame.flying
         unsure += frame.unsure
         readings += len(points)
     if not readings:
         raise InputError("its depth images have no readings, or only ones of low confidence")
     source = replace(recording.source, frames=len(recording.shots))
-    if source.frames < posed:
-        source = source.noting(f"{source.frames} evenly spaced frames of {posed:,} were used.")
     if flying:
         source = source.noting(flying_pixels_note(flying))
     if unsure:
