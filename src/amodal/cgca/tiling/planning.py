@@ -76,9 +76,13 @@ def plan_scan(
     variety: float,
     progress: Progress,
     workers: Workers,
+    once: bool = False,
 ) -> tuple[Tensor, dict[Stream, Revision]]:
-    """(x, y, z, CHANNELS) marginal logits on the CPU, and any revisions of them."""
-    turns = _BUDGET // evidence.empty.size
+    """(x, y, z, CHANNELS) marginal logits on the CPU, and any revisions of them.
+
+    With `once`, even a small scan is planned only as it stands.
+    """
+    turns = 1 if once else _BUDGET // evidence.empty.size
     turns = turns if turns > 2 else 1  # a small room gains too little from a second
     plan = torch.full((*evidence.empty.shape, CHANNELS), UNJUDGED, dtype=torch.float16)
     revisions: list[list[Revision]] = []
