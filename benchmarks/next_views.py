@@ -13,9 +13,9 @@ RAYS, NOISE, VIEWS, RANDOM = 60_000, 0.005, 3, 50
 HEIGHTS = {"eye": (1.3, 1.7), "any": (0.25, 2.0)}
 
 
-def near(points: np.ndarray, positions: np.ndarray) -> np.ndarray:
+def near(points: np.ndarray, queries: np.ndarray) -> np.ndarray:
     tree = KDTree(points, leafsize=64, balanced_tree=False, compact_nodes=False)
-    return tree.query(positions, distance_upper_bound=NEAR)[0] < NEAR
+    return tree.query(queries, distance_upper_bound=NEAR)[0] < NEAR
 
 
 def measure(room: Room, with_sensors: bool, rng: np.random.Generator) -> dict[str, float]:

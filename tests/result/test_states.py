@@ -113,7 +113,7 @@ def test_a_post_that_is_dropped_as_outliers_is_still_in_the_way(tmp_path, option
     assert result.path_collision([[1.4, 0, 0.3], [1.4, 0.4, 0.3]], 0.04, unknown=0) > 0.9
 
 
-def test_points_that_thinning_moved_are_still_obstacles():
+def test_points_that_downsampling_moved_are_still_obstacles():
     points = box_points([[0, 0, 0], [3, 1, 1]], density=12_000)
     result = complete(points, tolerance=0.004)
     assert result.report["scan"]["points_used"] < len(points)
@@ -136,7 +136,7 @@ def test_a_passer_by_is_outvoted_and_a_post_is_not(tmp_path):
 
 
 @pytest.mark.parametrize("join", [one_file, lambda *sweeps: amodal.merge(sweeps)])
-def test_a_post_is_not_outvoted_when_thinning_hides_who_else_saw_it(join):
+def test_a_post_is_not_outvoted_when_downsampling_hides_who_else_saw_it(join):
     post = [[2, 1.5, 0], [2.01, 1.51, 2]]
     close_up = Scan(box_points(post, density=100_000), sensors=[1.7, 1.5, 1])
     result = complete(join(close_up, *(sweep(boxes(ROOM, post), e, 90_000) for e in EYES)))
@@ -162,29 +162,27 @@ def test_where_a_missing_part_could_be_is_unknown():
 
 
 def test_surface_that_one_sample_has_counts():
-    result, place = complete(box_points(ROOM, density=400)), [2, 1.5, 1.02]
-    assert result.state(place) == "free" and result.collision(place, 0.1) < 0.01
+    result, query = complete(box_points(ROOM, density=400)), [2, 1.5, 1.02]
+    assert result.state(query) == "free" and result.collision(query, 0.1) < 0.01
     shelf = mesh_of(boxes([[1.8, 1.3, 0.99], [2.2, 1.7, 1]]), result.record.scan.frame)
     result = with_estimate(result, samples=(shelf,))
-    assert result.state(place) == "unknown" and result.probability(place) == pytest.approx(0.2)
-    assert result.collision(place, 0.1) == pytest.approx(0.5, abs=0.01)
+    assert result.state(query) == "unknown" and result.probability(query) == pytest.approx(0.2)
+    assert result.collision(query, 0.1) == pytest.approx(0.5, abs=0.01)
 
 
 def test_what_carving_takes_from_the_meshes_leaves_the_volume_too():
-    result, place = complete(sweep(boxes(ROOM), EYES[0], 100_000)), [1.5, 1.5, 1.2]
+    result, query = complete(sweep(boxes(ROOM), EYES[0], 100_000)), [1.5, 1.5, 1.2]
     scan, estimate = result.record.scan, result.record.estimate
     floor, phantom = [[2, 2, -0.01], [2.2, 2.2, 0]], [[1.5, 1.3, 1], [1.51, 1.7, 1.4]]
     mesh, volume = mesh_of(boxes(floor, phantom), scan.frame), estimate.volume
     probabilities = volume.surface.copy()
-    probabilities[
-        tuple(np.rint((mesh.vertices - volume.origin) / volume.spacing).astype(int).T)
-    ] = 1
-    guess = Estimate(
-        mesh, (), replace(volume, surface=probabilities, inside=probabilities), estimate.cell
-    )
-    assert with_estimate(result, **vars(guess)).probability(place) > 0.3
+    nodes = np.rint((mesh.vertices - volume.origin) / volume.spacing).astype(int)
+    probabilities[tuple(nodes.T)] = 1
+    volume = replace(volume, surface=probabilities, inside=probabilities)
+    guess = Estimate(mesh, (), volume, estimate.cell)
+    assert with_estimate(result, **vars(guess)).probability(query) > 0.3
     result = with_estimate(result, **vars(carved(guess, scan)))
-    assert result.state(place) == "free" and result.collision(place, 0.1) < 0.01
+    assert result.state(query) == "free" and result.collision(query, 0.1) < 0.01
 
 
 @pytest.mark.parametrize("eye", [[0.3, 0.3, 1.2], [40, 0, 20]])

@@ -31,8 +31,8 @@ def lumps(soup, cell=0.015):
         i, j = np.triu_indices(n + 1)
         points = (np.stack([i, j - i, n - j], 1) / n) @ (soup[steps == n] - low)
         grid[tuple((points.reshape(-1, 3) / cell).astype(int).T)] = True
-    air = ndimage.label(np.pad(~grid, 1, constant_values=True))[0]
-    return ndimage.label(air != air[0, 0, 0], np.ones((3, 3, 3)))[1]
+    empty = ndimage.label(np.pad(~grid, 1, constant_values=True))[0]
+    return ndimage.label(empty != empty[0, 0, 0], np.ones((3, 3, 3)))[1]
 
 
 @pytest.mark.parametrize("category", CATEGORIES)

@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 from trimesh.triangles import closest_point
 
 from amodal.scenes import KINDS, Library, SceneSettings, demo_scene, draw_scene, find_meshes
-from amodal.scenes.draw import air_of
+from amodal.scenes.draw import interior_of
 from amodal.scenes.motion import motion, tilt, transform_points
 from amodal.scenes.pieces import DENSITY, areas
 from amodal.scenes.raster import cast
@@ -115,7 +115,7 @@ def test_the_shell_is_the_border_of_the_space_behind_it(seed):
     pose = tilt(0.05, 1) @ motion(rng.uniform(0, 7), rng.normal(size=3), (-1, 1, 1))
     triangles = transform_points(np.vstack([room.shell(), room.ceiling()]), pose)
     corner, shape = triangles.min(axis=(0, 1)) - 0.3, (70, 70, 28)
-    behind = Space(air_of(room, ceiling=True), pose).behind(corner, shape, 0.15).ravel()
+    behind = Space(interior_of(room, ceiling=True), pose).behind(corner, shape, 0.15).ravel()
     positions = centres(corner, shape, 0.15)
     heights = transform_points(positions, np.linalg.inv(pose))[:, 2]
     assert behind[(heights < -0.001) | (heights > room.height + 0.001)].all()
@@ -147,7 +147,9 @@ def test_furniture_stays_within_the_walls(library, lived_in):
         furnish(room, lambda name, rng=rng: library.pick(name, 1, rng), 10, lived_in, rng)
         points = np.vstack([piece.points[::30] for piece in room.furniture])
         points = np.column_stack([points, np.ones(len(points))])
-        inside = [(points @ air.planes().T > -1e-3).all(axis=1) for air in air_of(room, True)]
+        inside = [
+            (points @ prism.planes().T > -1e-3).all(axis=1) for prism in interior_of(room, True)
+        ]
         assert np.any(inside, axis=0).all()
         counts.append(len(room.furniture))
     assert np.mean(counts) > 7

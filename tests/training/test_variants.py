@@ -211,7 +211,7 @@ def test_a_scan_teaches_nothing_of_space_that_it_never_saw(tmp_path):
     x, y, z = np.median(example.truth[0], axis=0).astype(int)
     push = -plan.grad[0, x, y, :, 0]
     assert push[z - 1 : z + 2].max() > 0  # the floor
-    assert (push[z + 2 : z + 15] < 0).all()  # the air that the rays crossed
+    assert (push[z + 2 : z + 15] < 0).all()  # the free space that the rays crossed
     assert not push[: z - 2].any()
     assert not plan.grad[..., 4].any()
 

@@ -110,7 +110,7 @@ def directions(elevation: np.ndarray, bearing: np.ndarray) -> np.ndarray:
 
 @numba.njit(cache=True, error_model="numpy")
 def _spread(counts: np.ndarray, apexes: np.ndarray, shifts: np.ndarray, out: np.ndarray) -> None:
-    """A golden lattice on each triangle, fanned out from its sharpest corner."""
+    """A Fibonacci lattice on each triangle, fanned out from its sharpest corner."""
     n = 0
     for t in range(len(counts)):
         for i in range(counts[t]):

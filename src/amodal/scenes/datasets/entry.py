@@ -85,7 +85,7 @@ def hash_fraction(name: str) -> float:
 
 
 def check_room(points: np.ndarray) -> None:
-    """Refuse a room of a size that would exhaust memory, before it is covered with points."""
+    """Refuse a room of a size that would exhaust memory, before its surface is sampled."""
     longest = np.ptp(bounds_of(points), axis=0).max()
     if not ROOM_SIDES[0] <= longest <= ROOM_SIDES[1]:
         low, high = ROOM_SIDES
