@@ -9,8 +9,10 @@ from measuring import timed
 from scanned_rooms import Room, arguments, rooms
 from scipy.spatial import KDTree
 
+from amodal.evaluation.metrics import calibration_error
+
 SPHERES, RADII, HEIGHTS = 2000, (0.03, 0.3), (0.0, 2.0)
-SURFACE_POINTS, WITNESSES, BINS = 1_000_000, 150, 10
+SURFACE_POINTS, WITNESSES = 1_000_000, 150
 
 
 def measure(room: Room, with_sensors: bool, rng: np.random.Generator) -> np.ndarray:
@@ -39,8 +41,7 @@ def measure(room: Room, with_sensors: bool, rng: np.random.Generator) -> np.ndar
 
 
 def describe(name: str, probabilities: np.ndarray, truth: np.ndarray) -> None:
-    bins = np.minimum(probabilities * BINS, BINS - 1).astype(int)
-    error = np.abs(np.bincount(bins, probabilities - truth)).sum() / len(truth)
+    error = calibration_error(probabilities, truth)
     brier, constant = np.mean((probabilities - truth) ** 2), truth.var()
     print(
         f"{name:32} {len(truth):6} spheres, {truth.mean():.0%} collide; calibration error "

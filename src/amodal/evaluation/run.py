@@ -8,7 +8,7 @@ from pathlib import Path
 import trimesh
 
 from amodal._util.atomic_files import staged
-from amodal._util.workers import Progress
+from amodal._util.workers import Progress, silent
 from amodal.errors import InputError
 from amodal.evaluation.accumulator import Accumulator, Figures
 from amodal.evaluation.contenders import Attempt, Folder, Method
@@ -29,7 +29,7 @@ def evaluate(
     protocol: Protocol,
     contenders: Sequence[Method | Folder],
     seed: int = 0,
-    progress: Progress = lambda stage, share: None,
+    progress: Progress = silent,
 ) -> list[Row]:
     """A row for each condition and method."""
     has_chains = any(condition.chain for condition in protocol.conditions)

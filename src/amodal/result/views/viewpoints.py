@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from amodal.geometry.points import over_a_sphere
+from amodal.geometry.points import bounds_of, over_a_sphere
 from amodal.result.queries.occupancy import Occupancy
 from amodal.result.record import Record
 from amodal.result.views.camera import Camera
@@ -58,7 +58,7 @@ def _reachable(record: Record, occupancy: Occupancy, floor: float, camera: Camer
 
 def _orbit(vertices: np.ndarray, floor: float | None, camera: Camera) -> np.ndarray:
     """Positions all round a lone object, and above its floor if it has one."""
-    low, high = vertices.min(axis=0), vertices.max(axis=0)
+    low, high = bounds_of(vertices)
     diagonal, (near, far) = np.linalg.norm(high - low), camera.range
     radius = max(min(ORBIT_RADIUS * diagonal, far), diagonal / 2 + max(near, camera.clearance))
     positions = (low + high) / 2 + radius * over_a_sphere(ORBIT_VIEWPOINTS)

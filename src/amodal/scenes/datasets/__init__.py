@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from amodal._util.workers import Progress
+from amodal._util.workers import Progress, silent
 from amodal.errors import InputError
 from amodal.scan.options import Units, Up
 from amodal.scenes.datasets import front, meshes, scannet, synthetic_rooms
@@ -53,7 +53,7 @@ def open_data(
     generated: int = 0,
     seed: int = 0,
     most_rooms: int | None = None,
-    progress: Progress = lambda stage, share: None,
+    progress: Progress = silent,
 ) -> Source:
     """Recognise a folder's layout, and prepare whatever of it is not yet in the cache.
 
