@@ -8,6 +8,8 @@ from amodal.errors import InputError
 
 Method = Literal["auto", "cgca", "gpis"]
 Format = Literal["ply", "glb", "obj", "stl", "laz", "las"]
+Colors = Literal["natural", "guessed", "confidence"]
+COLORS: tuple[str, ...] = get_args(Colors)
 METHODS: tuple[str, ...] = get_args(Method)
 FORMATS: tuple[str, ...] = get_args(Format)
 LOOPBACK = "127.0.0.1"  # where the viewer listens, unless told otherwise

@@ -81,6 +81,19 @@ def test_one_light_file(run):
     assert len(trimesh.load("dome.glb", force="mesh").faces) <= 200
 
 
+def test_one_file_costs_no_samples_and_no_next_views(run, monkeypatch):
+    monkeypatch.delattr(amodal.Result, "next_views")
+    status, out, _ = run("complete", "dome.ply", "-o", "one.ply", *QUICK)
+    assert status == 0 and "0 samples" in out and "half of the scan lies within" in out
+
+
+def test_options_of_the_meshes_reach_the_report(run):
+    options = "--colors", "Guessed", "--simplify", "0.001", "--fill-only"
+    assert run("complete", "dome.ply", "-o", "out", *options, *QUICK)[0] == 0
+    report = json.loads(Path("out/report.json").read_text())
+    assert (report["colors"], report["simplify"], report["fill_only"]) == ("guessed", 0.001, True)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -91,6 +104,7 @@ def test_one_light_file(run):
         ("dome.ply -o out --method poisson", "method must"),
         ("dome.ply -o out --method gpis --model own.safetensors", "takes no model"),
         ("dome.ply -o out --samples many", "--samples"),
+        ("dome.ply -o out --simplify yes", "--simplify must"),
         ("dome.ply -o out --format fbx", "format must"),
         ("dome.ply -o out --region 5,5,5,6,6,6", "region"),
         ("dome.ply -o far.ply", "--overwrite"),

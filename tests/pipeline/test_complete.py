@@ -24,7 +24,9 @@ def dome(radius=0.1):
 
 
 def complete(points, **options):
-    return amodal.complete(points, **{"method": "gpis", "samples": 1, "up": "+z", **options})
+    """With every vertex that the method made, unless asked otherwise."""
+    usual = {"method": "gpis", "samples": 1, "up": "+z", "simplify": 0}
+    return amodal.complete(points, **usual | options)
 
 
 def fit_ball(scan, *, samples, seed, tolerance, variety, progress):
@@ -100,7 +102,9 @@ def test_a_sample_with_nothing_confident_is_left_out(monkeypatch, tmp_path):
     assert "One sample was left out" in result.report["notes"][0]
 
 
-@pytest.mark.parametrize("options", [{"max_faces": 12}, {"min_confidence": 0.95}])
+@pytest.mark.parametrize(
+    "options", [{"max_faces": 12}, {"min_confidence": 0.95}, {"simplify": 0.01}]
+)
 def test_trimming_the_meshes_changes_no_answer(plain, tmp_path, options):
     complete(dome(), **options).save(tmp_path)
     trimmed, positions = amodal.load(tmp_path), np.random.default_rng(0).normal(0, 0.08, (300, 3))
@@ -176,6 +180,9 @@ def test_progress_is_reported():
         ("region", "1,2,3"),
         ("min_confidence", 80),
         ("max_faces", 0),
+        ("colors", "blue"),
+        ("simplify", -1),
+        ("simplify", "yes"),
     ],
 )
 def test_a_bad_option_is_named_before_the_scan_is_read(option, value):

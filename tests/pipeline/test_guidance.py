@@ -10,7 +10,9 @@ from amodal.scenes.demo import half_a_chair
 
 
 def complete(points, **options):
-    return amodal.complete(points, **{"units": "m", "up": "+z", "device": "cpu", **options})
+    return amodal.complete(
+        points, **{"units": "m", "up": "+z", "device": "cpu", "simplify": 0, **options}
+    )
 
 
 def dome():

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from amodal import InputError, Surface
 from amodal.geometry.neighbours import PointGrid
 from amodal.result.support import Support
-from amodal.result.surface import GUESS_COLOR, SEEN_COLOR
+from amodal.result.surface import GUESS_COLOR
 
 MAP = np.array([500_000.0, 5_000_000.0, 300.0])
 
@@ -63,11 +63,24 @@ def test_gaps_between_points_count_as_observed_and_holes_do_not(count):
     rng = np.random.default_rng(0)
     points, vertices = (rng.uniform(-0.5, 0.5, (n, 3)) * [1, 1, 0] for n in (count, 5000))
     points = points[np.linalg.norm(points, axis=1) > 0.2]
-    observed, colors = Support(points, None, cell=0.005).of(vertices)
+    observed = Support(points, None, cell=0.005).sees(vertices)
     from_middle = np.linalg.norm(vertices, axis=1)
     assert observed[from_middle > 0.2].mean() > 0.99
     assert not observed[from_middle < 0.12].any()
-    assert (colors[observed] == SEEN_COLOR).all()
+
+
+def test_a_small_hole_is_a_guess_in_a_dense_scan_and_a_coarse_floor_beside_it_is_not():
+    rng = np.random.default_rng(0)
+    floor = 0.2 * np.indices((20, 20, 1)).reshape(3, -1).T + rng.normal(0, 0.002, (400, 3))
+    side = 0.008 * np.indices((1, 120, 100)).reshape(3, -1).T + [2.1, 1, 0]
+    strays, hole = rng.uniform([0, 0, 1.5], [4, 4, 3], (300, 3)), np.array([2.1, 1.5, 0.4])
+    side = side[np.linalg.norm(side - hole, axis=1) > 0.05]
+    support = Support(np.vstack([floor, side, strays]), None, cell=0.025)
+    on_floor = rng.uniform(0, 3.8, (5000, 3)) * [1, 1, 0]
+    assert support.sees(on_floor).mean() > 0.995 and support.sees(side + 0.005).all()
+    assert not support.sees(hole + rng.uniform(-0.017, 0.017, (100, 3)) * [0, 1, 1]).any()
+    assert support.sees(on_floor + np.array([0, 0, 0.1])).mean() < 0.01
+    assert support.sees(strays + 0.06).mean() < 0.15
 
 
 def test_probability_is_interpolated_and_zero_far_away(ball):

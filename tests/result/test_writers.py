@@ -98,7 +98,7 @@ def test_glb_is_true_to_shape_when_heights_are_in_another_unit(ball, tmp_path, t
 def test_colours_are_read_back_as_they_were_written(ball, tmp_path, suffix):
     result, path = ball(), tmp_path / f"ball.{suffix}"
     result.save(path)
-    # A LAZ file's guessed points are flagged as synthetic, which reading leaves out.
+    # Reading leaves out the guessed points of a LAZ file.
     written = result.best.colors[result.best.observed] if suffix == "laz" else result.best.colors
     assert np.abs(read(path).colors.astype(int) - written).max() <= 2  # 8 linear bits
 
@@ -111,14 +111,14 @@ def test_glb_has_attributes_and_shows_both_sides(ball, tmp_path):
     assert tree["materials"][primitive["material"]]["doubleSided"]
 
 
-def test_laz_marks_guessed_points(ball, tmp_path):
+def test_laz_marks_no_vertex_as_measured(ball, tmp_path):
     result = ball(MAP)
     result.save(tmp_path / "ball.laz")
     cloud = laspy.read(tmp_path / "ball.laz")
     assert cloud.header.are_points_compressed
     np.testing.assert_array_equal(cloud.confidence, result.best.confidence)
     np.testing.assert_array_equal(cloud.observed, result.best.observed)
-    np.testing.assert_array_equal(np.array(cloud.synthetic), ~result.best.observed)
+    assert np.array(cloud.synthetic).all()
     np.testing.assert_array_equal(cloud.green >> 8, result.best.colors[:, 1])
 
 

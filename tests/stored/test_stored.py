@@ -19,6 +19,7 @@ def test_a_version_1_result_opens():
     np.testing.assert_allclose(best.vertices.mean(0), [1001.899, 1010.808, 988.052], atol=1e-3)
     assert best.confidence.mean() == pytest.approx(0.94698, abs=1e-5)
     assert (best.colors == [200, 30, 10]).all()
+    assert best.observed.all() and result.report["simplify"] == 0
     assert result.tolerance == pytest.approx(50)
     assert result.probability([1150, 1000, 1000]) == pytest.approx(0.98817, abs=1e-4)
     assert [len(steps) for steps in result.record.estimate.steps] == [3, 3]

@@ -7,7 +7,7 @@ import pytest
 import trimesh
 
 from amodal import InputError
-from amodal.result.preview import RAMP
+from amodal.result.finishing.colors import RAMP
 from amodal.view.cubes import cubes
 from amodal.view.display import Display, Selection
 from amodal.view.marks import marks_of
@@ -43,7 +43,7 @@ def test_each_colouring_has_its_own_colours(known_room):
         return {tuple(color) for color in shape.visual.vertex_colors[:, :3].tolist()}
 
     assert colors("Seen or guessed") == {(220, 215, 205), (64, 148, 250)}
-    assert colors("Scan colours") == {(30, 160, 60), (64, 148, 250)}
+    assert colors("Scan colours") == {(30, 160, 60)}
     assert len(colors("Confidence") - colors("Seen or guessed")) == 2
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import amodal
 from amodal._util.atomic_files import recover
 from amodal.pipeline.settings import Settings
-from amodal.result.files.destination import PREVIEW, REPORT, Destination, checksum
+from amodal.result.files.destination import REPORT, Destination, checksum
 from amodal.scan import Scan
 
 
@@ -39,8 +39,7 @@ def finished(to: Destination) -> str | None:
         recover(to.folder)
         report = json.loads((to.folder / REPORT).read_bytes())
         # A run that had to leave out a sample or its preview would do so again.
-        meshes, previewed = to.meshes[: 1 + report["samples"]], PREVIEW in report["files"]
-        to = replace(to, meshes=meshes, previewed=previewed)
+        to = replace(to, meshes=to.meshes[: 1 + report["samples"]]).as_written(report["files"])
         if report["files"] == list(to.names) and report["sha256"] == to.checksums(to.folder):
             return report["fingerprint"]
     except (OSError, ValueError, KeyError, TypeError):

@@ -1,7 +1,7 @@
 """From scans to saved results, telling the user what happens on the way."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from amodal._util.workers import HERE, Pending, Workers
@@ -66,6 +66,8 @@ def complete_scan(
 ) -> None:
     """Whatever can be refused is refused before the method runs."""
     output.check(settings)
+    if not output.destination(settings).whole:  # the best guess is all that would be written
+        settings = replace(settings, samples=0, keep_steps=False)
     with showing_progress() as progress:
         progress("Reading the scan", 0)
         job = prepare(get_scan(), settings, output)
@@ -87,7 +89,8 @@ def finish(job: Job, pending: Pending[Result], output: Output) -> None:
         result = pending(progress)
         progress("Saving", 0)
         result.save(output.path, output.overwrite, format=output.format)
-    say(*describe_scan(job.scan.findings), *describe_job(job), *describe_result(result.report))
+    report = result.report if to.whole else result.summary
+    say(*describe_scan(job.scan.findings), *describe_job(job), *describe_result(report))
     say(row("Saved", str(to.folder / to.meshes[0])))
     if to.whole and (to.folder / PREVIEW).exists():
         say(row("Picture", str(to.folder / PREVIEW)))

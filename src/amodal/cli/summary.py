@@ -78,10 +78,14 @@ def describe_cost(job: Job) -> str:
 def describe_result(report: dict[str, Any]) -> list[str]:
     best, scale = report["best"], report["metres_per_unit"]
     guessed = best["guessed_m2"] / best["area_m2"]
-    detail = f"{best['faces']:,} faces in cells of {_length(report['cell'] * scale)}"
+    detail = f"{best['faces']:,} faces from cells of {_length(report['cell'] * scale)}"
     lines = [row("Note", note) for note in report["notes"]]
     samples = counted(report["samples"], "sample")
     lines.append(row("Result", f"{detail}, {samples}, {report['seconds']:.1f} s"))
+    median, most = (_length(report["scan_to_mesh"][key] * scale) for key in ("median", "p95"))
+    lines.append(
+        row("Fit", f"half of the scan lies within {median} of the mesh, and 95% within {most}")
+    )
     if (confidence := best["guessed_confidence"]) is not None:
         tolerance = _length(report["tolerance"] * scale)
         trust = f"expect {confidence:.0%} of that within {tolerance} of the truth"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from amodal._util.workers import Progress, silent
-from amodal.options import Method
+from amodal.options import Colors, Method
 from amodal.pipeline.cluster import workers_of
 from amodal.pipeline.job import Job
 from amodal.pipeline.settings import Settings
@@ -38,6 +38,9 @@ def complete(
     voxel: float | Literal["auto"] = Settings.voxel,
     variety: float = Settings.variety,
     keep_out: Sequence[Region] | None = Settings.keep_out,
+    colors: Colors = Settings.colors,
+    simplify: float | Literal["auto"] = Settings.simplify,
+    fill_only: bool = Settings.fill_only,
     progress: Progress | None = None,
     client: "Client | str | None" = None,
 ) -> Result:
@@ -62,6 +65,11 @@ def complete(
     voxel: in metres, the side of cGCA's finest voxels; "auto" suits the scan's size and spacing.
     variety: 0 makes every sample the best guess, and 1 is the method's own spread. At most 2.
     keep_out: boxes, each in the form of `region`, that are known to be empty.
+    colors: "natural" carries the scan's colours into guessed surface; "guessed" paints that blue;
+        "confidence" runs from dark red at 0 to near white at 1.
+    simplify: in metres, the farthest that lightening a mesh may move it; 0 keeps every face.
+        "auto" is about the scan's noise, or 0 with `max_faces`. Queries use the full meshes.
+    fill_only: leave the input's points or triangles as they are, and add the guessed surface.
     progress: called with the name of a stage and the share of it that is done.
     client: a `distributed.Client`, or its scheduler's address, whose workers then run the tiles.
 

@@ -16,6 +16,7 @@ from amodal.estimate import Estimate, Estimator
 from amodal.geometry.mesh import Mesh, decimate, keep_vertices
 from amodal.pipeline.settings import Settings
 from amodal.result.omitted import Omitted
+from amodal.result.original import Original
 from amodal.result.record import Record, Run
 from amodal.result.result import Result
 from amodal.result.support import Support
@@ -42,6 +43,7 @@ class Job:
     reason: str
     tolerance: float  # metres
     floor: float | None  # the levelled height at which a closed mesh is cut from its floor
+    original: Original | None  # with `fill_only`
     fingerprint: str | None = None  # for a batch to know the result by
 
     @classmethod
@@ -59,7 +61,10 @@ class Job:
         tolerance = float(settings.tolerance or default)
         floor = _floor(scan, levelled, settings) if settings.watertight else None
         omitted = Omitted.of(scan, levelled, tolerance, is_part=settings.region is not None)
-        return cls(levelled, omitted, scan.source, settings, method, reason, tolerance, floor)
+        original = Original.of(scan) if settings.fill_only else None
+        return cls(
+            levelled, omitted, scan.source, settings, method, reason, tolerance, floor, original
+        )
 
     def cost(self) -> tuple[float, float]:
         """Rough seconds and bytes. Refuses a scan that is too large."""
@@ -89,9 +94,8 @@ class Job:
         release_memory(estimate.volume.known.size)
         estimate, untrimmed = self._trimmed(estimate)
         run, source = self._describe(estimate, time.perf_counter() - started), self.source
-        return Result(
-            Record(self.scan, estimate, run, source.crs, source.paths, self.omitted, untrimmed)
-        )
+        record = Record(self.scan, estimate, run, source.crs, source.paths, self.omitted, untrimmed)
+        return Result(replace(record, original=self.original))
 
     def _estimate(self, progress: Progress, workers: Workers, model: "Model | None") -> Estimate:
         settings = self.settings
@@ -131,9 +135,10 @@ class Job:
         """With its meshes as asked for; and as they were, if that differs, for queries."""
         wholes, meshes, notes = [], [], estimate.notes
         steps: list[tuple[np.ndarray, ...]] = []
+        support = Support(self.scan.points, None, estimate.cell) if len(self._boxes) else None
         for number, mesh in enumerate((estimate.best, *estimate.samples)):
             try:
-                whole = self._in_region(mesh, estimate.cell)
+                whole = self._in_region(mesh, support)
                 meshes.append(self._trim(whole, estimate))
             except InputError as error:
                 if number == 0:
@@ -147,14 +152,16 @@ class Job:
         estimate = replace(estimate, best=best, samples=samples, steps=tuple(steps), notes=notes)
         return estimate, tuple(wholes) if changed else ()
 
-    def _in_region(self, mesh: Mesh, cell: float) -> Mesh:
+    def _in_region(self, mesh: Mesh, support: Support | None) -> Mesh:
+        """And out of the keep-out boxes, if there is a `support` to judge by."""
         _require_faces(mesh, f"{self.method} found no surface; is the scan too sparse?")
         if (box := parse_region(self.settings.region)) is not None:
             mesh = keep_vertices(mesh, in_box(self.scan.frame.to_scan(mesh.vertices), box))
             _require_faces(mesh, "no surface lies within the region; make it larger")
-        if len(self._boxes):  # what was measured there stays, whatever the user believed
-            observed = Support(self.scan.points, None, cell).of(mesh.vertices)[0]
-            mesh = keep_vertices(mesh, observed | ~self._kept_out(mesh.vertices))
+        if support is not None:  # what was measured there stays, whatever the user believed
+            barred = self._kept_out(mesh.vertices)
+            barred[barred] = ~support.sees(mesh.vertices[barred])
+            mesh = keep_vertices(mesh, ~barred)
         return mesh
 
     def _trim(self, mesh: Mesh, estimate: Estimate) -> Mesh:
@@ -217,6 +224,9 @@ class Job:
             variety=float(settings.variety),
             keep_out=tuple(map(tuple, self._boxes.reshape(-1, 6).tolist())),
             voxel=estimate.volume.spacing if self.method == "cgca" else None,
+            colors=settings.colors,
+            simplify="auto" if settings.simplify == "auto" else float(settings.simplify),
+            fill_only=bool(settings.fill_only),
         )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from amodal.errors import InputError
-from amodal.options import METHODS, Method, check_choice, check_number
+from amodal.options import COLORS, METHODS, Colors, Method, check_choice, check_number
 
 if TYPE_CHECKING:
     from amodal.cgca import Model
@@ -21,6 +21,7 @@ LARGEST_SEED = 2**63 - 1
 TOLERANCES = (1e-6, 1.0)  # metres
 VOXELS = (0.001, 0.5)
 MOST_VARIETY = 2
+LARGEST_ERROR = 1.0  # metres
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,9 @@ class Settings:
     voxel: float | Literal["auto"] = "auto"
     variety: float = 1.0
     keep_out: "Sequence[Region] | None" = None
+    colors: Colors = "natural"
+    simplify: float | Literal["auto"] = 0.0
+    fill_only: bool = False
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> "Settings":
@@ -65,6 +69,12 @@ class Settings:
             check_number("voxel, in metres,", self.voxel, *VOXELS)
             if self.method == "gpis":
                 raise InputError("the gpis method has no voxels; leave out one or the other")
+        check_choice("colors", self.colors, COLORS)
+        if self.simplify != "auto":
+            check_number("simplify, if not auto, in metres,", self.simplify, 0, LARGEST_ERROR)
+        if self.fill_only and (self.watertight or self.max_faces):
+            other = "watertight" if self.watertight else "max-faces"
+            raise InputError(f"fill-only leaves the input as it is, and {other} cannot; choose one")
         parse_boxes(self.keep_out)
         parse_units(self.units)
         parse_up(self.up)

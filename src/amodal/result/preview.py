@@ -7,6 +7,8 @@ from amodal.geometry.mesh import mesh_normals, split_long_edges
 from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.voxel_grid import group_cells
 from amodal.result.cutaway import choose_viewpoint
+from amodal.result.finishing.colors import confidence_colors as confidence_colors
+from amodal.result.finishing.colors import guesses_in_blue
 from amodal.result.record import Record
 from amodal.result.rendering import Camera, render_each, render_points
 from amodal.result.support import Support
@@ -16,23 +18,15 @@ PANEL = (640, 540)
 CAPTION = 76  # pixels under each panel
 DARKEST = 130  # a scan's median colour is raised to this, in the picture only
 INK, FAINT_INK = (34, 38, 46), (104, 110, 122)
-# From doubt to certainty. Lightness rises throughout, so the order needs no colour vision.
-RAMP = np.array([(128, 24, 72), (208, 56, 56), (246, 136, 48), (248, 208, 104), (226, 246, 240)])
-
-
-def confidence_colors(confidence: np.ndarray) -> np.ndarray:
-    """(n, 3) uint8: dark red at 0, through orange, to near white at 1."""
-    steps = np.linspace(0, 1, len(RAMP))
-    return np.stack([np.interp(confidence, steps, band) for band in RAMP.T], 1).astype(np.uint8)
 
 
 def draw_preview(record: Record, support: Support) -> Image.Image:
     mesh = record.estimate.best
     if record.run.max_faces:  # cutting away goes by vertices, which a light mesh has too few of
         mesh = split_long_edges(mesh, max(2 * support.reach, np.ptp(mesh.vertices) / 200))
-    observed, colors = support.of(mesh.vertices)
-    exposure = _exposure(support.colors)
-    colors[observed] = exposure[colors[observed]]
+    witnesses, exposure = support.witnesses(mesh.vertices), _exposure(support.colors)
+    observed = witnesses >= 0
+    colors = guesses_in_blue(exposure[support.colors[witnesses]], observed)
     _, normals = mesh_normals(mesh.vertices, mesh.faces)
     view = choose_viewpoint(mesh.vertices, normals, observed, record.scan.findings.floor)
     shown = view.shows(mesh.vertices)

@@ -6,7 +6,9 @@ from typing import Literal
 
 from amodal.estimate import Estimate
 from amodal.geometry.mesh import Mesh
+from amodal.options import Colors
 from amodal.result.omitted import Omitted
+from amodal.result.original import Original
 from amodal.scan import Levelled
 
 
@@ -29,6 +31,10 @@ class Run:
     variety: float = 1.0
     keep_out: tuple[tuple[float, ...], ...] = ()  # boxes, like `region`
     voxel: float | None = None  # metres: the side of cGCA's finest
+    # The defaults are what format version 1 did.
+    colors: Colors = "guessed"
+    simplify: float | Literal["auto"] = 0.0  # metres
+    fill_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,8 @@ class Record:
     inputs: tuple[Path, ...] = ()  # the files that were read, which are never overwritten
     omitted: Omitted = field(default_factory=Omitted)
     untrimmed: tuple[Mesh, ...] = ()  # the estimate's meshes, if options have since changed them
+    original: Original | None = None  # with `fill_only`
+    uniform_reach: bool = False  # from format version 1, whose `observed` ignored local spacing
 
     @property
     def completions(self) -> tuple[Mesh, ...]:

@@ -8,9 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from copy import copy
-from dataclasses import replace
-from functools import cached_property, partial
-from itertools import count
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,18 +20,17 @@ from amodal._util.atomic_files import recover, staged
 from amodal._util.threads import in_parallel
 from amodal.errors import InputError
 from amodal.geometry.bvh import BVH
-from amodal.geometry.mesh import Mesh
 from amodal.options import LOOPBACK, Format, check_number
 from amodal.result.files.archive import read_archive, write_archive
 from amodal.result.files.destination import ARCHIVE, PREVIEW, REPORT, Destination
-from amodal.result.files.report import make_report
-from amodal.result.files.writers import WRITERS, Placement
+from amodal.result.files.report import make_report, summarise
+from amodal.result.files.writers import POINT_FORMATS, WRITERS, Placement
+from amodal.result.finishing.finisher import Finisher
 from amodal.result.preview import draw_preview
 from amodal.result.queries import arguments
 from amodal.result.queries.collisions import CollisionEvidence, along
 from amodal.result.queries.distances import Distance
 from amodal.result.queries.occupancy import Occupancy
-from amodal.result.queries.spread import spread
 from amodal.result.record import Record
 from amodal.result.support import Support
 from amodal.result.surface import Surface
@@ -59,8 +56,7 @@ class Result:
         self.record = record
 
     def __repr__(self) -> str:
-        estimate = self.record.estimate
-        faces, samples = len(estimate.best.faces), len(estimate.samples)
+        faces, samples = len(self.best.faces), len(self.record.estimate.samples)
         return f"Result({self.method}, {faces:,} faces, {samples} samples)"
 
     @property
@@ -76,19 +72,25 @@ class Result:
     @cached_property
     def best(self) -> Surface:
         """The single best guess."""
-        return self._restore(self.record.estimate.best, 0)
+        return self._finisher.surface(0)
 
     @cached_property
     def samples(self) -> tuple[Surface, ...]:
         """Plausible completions, which differ where the scan leaves room for doubt."""
-        return tuple(map(self._restore, self.record.estimate.samples, count(1)))
+        numbers = range(1, 1 + len(self.record.estimate.samples))
+        is_large = len(self.record.estimate.best.faces) > MANY_FACES
+        return tuple((map if is_large else in_parallel)(self._finisher.surface, numbers))
 
     @cached_property
     def report(self) -> dict[str, Any]:
         """What was found, assumed and done: report.json without its lists of files."""
         views, notes = _optional(self.next_views, "No next views could be proposed")
-        report = make_report(self.record, self.best.observed, views or [])
-        return report | {"notes": report["notes"] + notes}
+        return make_report(self.summary, views or [], notes)
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """The report without its next views, which take most of its time."""
+        return summarise(self._finisher, self.best)
 
     def probability(self, points: ArrayLike) -> np.ndarray:
         """For (..., 3) points, the probability that a true surface is within `tolerance`."""
@@ -182,12 +184,14 @@ class Result:
         to = Destination.of(path, len(self.record.estimate.samples), format)
         placement = Placement.of(self.record.scan, self.record.crs)
         placement.check(to.format, Path(path))
-        write = WRITERS[to.format]
+
+        def write(number: int, folder: Path) -> None:
+            WRITERS[to.format](folder / to.meshes[number], self._for_file(number, to), placement)
+
         # The scan's name may be relative, and so still right after its folder has moved.
         inputs = (*self.record.inputs, *map(Path, self.record.scan.findings.name.split(" + ")))
         with staged(to.folder, to.check(overwrite, inputs)) as folder:
-            # A building's surfaces take gigabytes, so what is made just for a file is not kept.
-            write(folder / to.meshes[0], copy(self.best), placement)
+            write(0, folder)
             if not to.whole:
                 return
 
@@ -200,14 +204,12 @@ class Result:
 
             with ThreadPoolExecutor(1) as pool:
                 other_half = pool.submit(draw_and_archive)
-                if len(self.best.faces) > MANY_FACES:
+                if len(self.record.estimate.best.faces) > MANY_FACES:
                     other_half.result()
-                meshes = self.record.estimate.samples
-                samples = iter(vars(self).get("samples") or map(self._restore, meshes, count(1)))
-                for name in to.meshes[1:]:
-                    write(folder / name, next(samples), placement)
+                for number in range(1, len(to.meshes)):
+                    write(number, folder)
                 report = self.report | {"notes": self.report["notes"] + other_half.result()}
-            to = replace(to, previewed=(folder / PREVIEW).exists())
+            to = to.as_written(file.name for file in folder.iterdir())
             report["files"] = to.names
             if self.record.run.fingerprint:  # so that a batch can tell that all is still here
                 report["sha256"] = to.checksums(folder)
@@ -215,9 +217,13 @@ class Result:
 
     @cached_property
     def support(self) -> Support:
-        """Which levelled points the scan saw, and in what colour."""
-        scan = self.record.scan
-        return Support(scan.points, scan.colors, self.record.estimate.cell)
+        """Which levelled points the scan saw."""
+        record, scan = self.record, self.record.scan
+        return Support(scan.points, scan.colors, record.estimate.cell, record.uniform_reach)
+
+    @cached_property
+    def _finisher(self) -> Finisher:
+        return Finisher(self.record, self.support)
 
     @cached_property
     def _space(self) -> Occupancy:
@@ -227,16 +233,13 @@ class Result:
     def _bvhs(self) -> list[BVH]:
         return in_parallel(BVH, self.record.completions)
 
-    def _restore(self, mesh: Mesh, number: int) -> Surface:
-        """`number` is its place among the completions."""
-        frame, completions = self.record.scan.frame, self.record.completions
-        return Surface(
-            partial(frame.to_scan, mesh.vertices),
-            mesh.faces,
-            mesh.confidence,
-            *self.support.of(mesh.vertices),
-            spread=partial(spread, mesh.vertices, completions, number, frame.scale),
-        )
+    def _for_file(self, number: int, to: Destination) -> Surface:
+        """A building's surfaces take gigabytes, so what is made just for a file is not kept."""
+        if to.format in POINT_FORMATS and self.record.run.simplify == "auto":
+            return self._finisher.surface(number, light=False)  # no faces would span the gaps
+        if number and "samples" not in vars(self):
+            return self._finisher.surface(number)
+        return copy(self.samples[number - 1] if number else self.best)
 
     def _distances(self, queries: np.ndarray) -> np.ndarray:
         return np.array([bvh.distance(queries) for bvh in self._bvhs])

@@ -1,15 +1,20 @@
 """A completed mesh as users get it."""
 
+import io
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from PIL import Image
 
 from amodal.geometry.mesh import mesh_normals
 
 if TYPE_CHECKING:
     import trimesh
+
+    from amodal.result.original import Original
 
 SEEN_COLOR = (220, 215, 205)  # for scans that have no colours of their own
 GUESS_COLOR = (64, 148, 250)  # a blue that few real rooms hold
@@ -17,12 +22,38 @@ GUESS_COLOR = (64, 148, 250)  # a blue that few real rooms hold
 Lazy = np.ndarray | Callable[[], np.ndarray]  # or a function to make it when it is first read
 
 
+@dataclass(frozen=True, eq=False)
+class Texture:
+    """An image, and a surface's vertices over again, split where the image has a seam."""
+
+    image: Image.Image
+    uv: np.ndarray
+    """(k, 2) float32, from the image's top left corner."""
+    faces: np.ndarray
+    """(m, 3) int32: the surface's faces, as rows of `uv`."""
+    sources: np.ndarray
+    """(k,): the surface's vertex for each row of `uv`."""
+
+    @property
+    def uv_upwards(self) -> np.ndarray:
+        """From the bottom left corner, as OBJ and trimesh have them."""
+        return self.uv * [1, -1] + [0, 1]
+
+    def jpeg(self) -> bytes:
+        packed = io.BytesIO()
+        self.image.save(packed, "JPEG", quality=92, subsampling=0)
+        return packed.getvalue()
+
+
 class Surface:
     """One completion, in the scan's own frame and units, with one sheet for each surface."""
 
-    __slots__ = ("__dict__", "__weakref__", "_spread", "_vertices")  # so `vars` has only arrays
+    # Slots, so that `vars` has only what has been made.
+    __slots__ = ("__dict__", "__weakref__", "_spread", "_texture", "_vertices", "original")
     _vertices: Lazy
     _spread: Lazy | None
+    _texture: Callable[[], Texture | None] | None
+    original: "Original | None"  # with `fill_only`: the input, which the arrays begin with
 
     faces: np.ndarray
     """(m, 3) int32, wound to face free space."""
@@ -31,7 +62,7 @@ class Surface:
     observed: np.ndarray
     """(n,) bool: the scan saw this vertex."""
     colors: np.ndarray
-    """(n, 3) uint8: the scan's colour, or grey, where observed; blue where guessed."""
+    """(n, 3) uint8: by default the scan's colours, carried into guessed surface; or grey."""
 
     def __init__(
         self,
@@ -41,7 +72,11 @@ class Surface:
         observed: np.ndarray,
         colors: np.ndarray,
         spread: Lazy | None = None,
+        texture: Callable[[], Texture | None] | None = None,
+        original: "Original | None" = None,
     ) -> None:
+        object.__setattr__(self, "_texture", texture)
+        object.__setattr__(self, "original", original)
         object.__setattr__(self, "_vertices", vertices)
         object.__setattr__(self, "_spread", spread)
         vars(self).update(faces=faces, confidence=confidence, observed=observed, colors=colors)
@@ -69,14 +104,22 @@ class Surface:
         sound = np.linalg.norm(of_faces, axis=1) >= 0.999
         face, corner = np.nonzero(undefined[self.faces] & sound[:, None])
         of_vertices[self.faces[face, corner]] = of_faces[face]
+        if self.original is not None and (own := self.original.normals) is not None:
+            of_vertices[: len(own)] = np.where(np.isnan(own), of_vertices[: len(own)], own)
         return of_vertices
+
+    @cached_property
+    def texture(self) -> Texture | None:
+        """The scan's colours in full detail, if it has any and `colors` is "natural"."""
+        return self._texture() if self._texture else None
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"cannot set {name!r}: a Surface is read-only")
 
     def __reduce__(self) -> tuple[object, ...]:
         arrays = self.faces, self.confidence, self.observed, self.colors
-        return Surface, (self._vertices, *arrays, self._spread), vars(self)
+        lazy = self._spread, self._texture
+        return Surface, (self._vertices, *arrays, *lazy, self.original), vars(self)
 
     def __repr__(self) -> str:
         return f"Surface({len(self.vertices):,} vertices, {len(self.faces):,} faces)"

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -18,11 +18,11 @@ from amodal.geometry.mesh import (
 )
 from amodal.geometry.neighbours import PointGrid
 from amodal.result.cutaway import Viewpoint, choose_viewpoint
-from amodal.result.files.writers import WRITERS, Placement
-from amodal.result.preview import confidence_colors
+from amodal.result.files.writers import POINT_FORMATS, WRITERS, Placement
+from amodal.result.finishing.colors import confidence_colors, seen_or_guessed
+from amodal.result.finishing.finisher import Finisher
 from amodal.result.queries.spread import spread
 from amodal.result.result import Result
-from amodal.result.support import seen_or_guessed
 from amodal.result.surface import Surface
 from amodal.view.cubes import cubes
 
@@ -48,6 +48,7 @@ class Selection:
 class Display:
     def __init__(self, result: Result) -> None:
         self.record, self._support = result.record, result.support
+        self._finisher = Finisher(self.record, self._support)
         estimate = self.record.estimate
         self._meshes = (estimate.best, *estimate.samples)
         self.lightened = max(len(mesh.faces) for mesh in self._meshes) > MOST_FACES
@@ -65,17 +66,41 @@ class Display:
     def mesh(self, selection: Selection) -> bytes | None:
         """As a GLB, unless nothing is left."""
         part = selection.completion, selection.close_up
-        surface = self._select(self._drawn(*part), selection, partial(self._drawn_spread, *part))
-        return self._glb(surface)
+        whole = self._drawn(*part)
+        wanted = self._wanted(whole, selection)
+        mesh = keep_vertices(whole, wanted)
+        if not len(mesh.faces):
+            return None
+
+        def spread_of_kept() -> np.ndarray:
+            spreads = replace(whole, confidence=self._drawn_spread(*part))
+            return keep_vertices(spreads, wanted).confidence
+
+        painted = self._finisher.painted(mesh)
+        surface = Surface(
+            mesh.vertices, mesh.faces, mesh.confidence, painted.observed, painted.colors
+        )
+        return self._glb(self._colored(surface, selection.coloring, spread_of_kept))
 
     def export(self, selection: Selection, format: str) -> bytes | None:
-        """The same, but never lightened, and in the scan's own frame and units."""
-        mesh = self._around(self._meshes[selection.completion], selection.close_up)
-        record = self.record
-        measure = partial(spread, mesh.vertices, record.completions, selection.completion)
-        part = self._select(mesh, selection, measure)
-        vertices = record.scan.frame.to_scan(part.vertices)
-        surface = Surface(vertices, part.faces, part.confidence, part.observed, part.colors)
+        """The same as the result would save it, in the scan's own frame and units."""
+        record, number, light = self.record, selection.completion, format not in POINT_FORMATS
+        mesh = self._around(self._meshes[number], selection.close_up)
+        mesh = keep_vertices(mesh, self._wanted(mesh, selection))
+        if not len(mesh.faces):
+            return None
+        # A download is one file, and an OBJ's texture would make it three.
+        is_textured = selection.coloring == "Scan colours" and format == "glb"
+        is_whole = len(mesh.faces) == len(self._meshes[number].faces)
+        natural = replace(
+            record,
+            run=replace(record.run, colors="natural"),
+            original=record.original if is_whole else None,
+        )
+        surface = Finisher(natural, self._support).surface(number, light, mesh)
+        if not is_textured:
+            metres = record.scan.frame.scale
+            surface = self._colored(surface, selection.coloring, lambda: metres * surface.spread)
         return _encoded(surface, format, Placement.of(record.scan, record.crs))
 
     def scan(self, selection: Selection) -> tuple[np.ndarray, np.ndarray]:
@@ -109,21 +134,23 @@ class Display:
         bottom, top = self.bounds[:, 2]
         return np.interp(points[:, 2], [bottom, min(bottom + 0.7, top)], [FLOOR_SHADE, 1])
 
-    def _select(
-        self, whole: Mesh, selection: Selection, measure_spread: Callable[[], np.ndarray]
+    def _wanted(self, mesh: Mesh, selection: Selection) -> np.ndarray:
+        is_sure = mesh.confidence >= selection.least_confidence
+        return is_sure & self._uncut(mesh.vertices, selection)
+
+    def _colored(
+        self, surface: Surface, coloring: Coloring, measure_spread: Callable[[], np.ndarray]
     ) -> Surface:
-        wanted = whole.confidence >= selection.least_confidence
-        wanted &= self._uncut(whole.vertices, selection)
-        mesh = keep_vertices(whole, wanted)
-        observed, colors = self._support.of(mesh.vertices)
-        if selection.coloring == "Confidence":
-            colors = confidence_colors(mesh.confidence)
-        elif selection.coloring == "Where samples differ":
-            agreement = replace(whole, confidence=1 - measure_spread() / self.widest_spread)
-            colors = confidence_colors(keep_vertices(agreement, wanted).confidence)
-        elif selection.coloring == "Seen or guessed":
-            colors = seen_or_guessed(observed)
-        return Surface(mesh.vertices, mesh.faces, mesh.confidence, observed, colors)
+        """From a surface in natural colours."""
+        colors = surface.colors
+        if coloring == "Confidence":
+            colors = confidence_colors(surface.confidence)
+        elif coloring == "Where samples differ":
+            colors = confidence_colors(1 - measure_spread() / self.widest_spread)
+        elif coloring == "Seen or guessed":
+            colors = seen_or_guessed(surface.observed)
+        arrays = surface.vertices, surface.faces, surface.confidence, surface.observed
+        return Surface(*arrays, colors, original=surface.original)
 
     def _kept(self, points: np.ndarray, selection: Selection) -> np.ndarray:
         return np.flatnonzero(

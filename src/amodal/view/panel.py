@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from amodal.result.preview import RAMP
+from amodal.result.finishing.colors import RAMP
 from amodal.result.record import Record
 from amodal.result.surface import GUESS_COLOR, SEEN_COLOR
 from amodal.view.display import Coloring, Display
@@ -148,7 +148,7 @@ class Panel:
             "Confidence": f"0 {_bar(RAMP)} 1<br>Chance of being within {100 * tolerance:.3g} cm",
             "Where samples differ": f"0 {_bar(RAMP[::-1])} {100 * widest:.3g} cm or more"
             "<br>Mean distance to the other completions",
-            "Scan colours": guessed,
+            "Scan colours": "Carried into the guessed surface",
         }[self.coloring.value]
 
 

@@ -57,6 +57,15 @@ def complete(
     watertight: Annotated[
         bool, flag("--watertight", "Close each mesh: for an object, alone or within --region.")
     ] = False,
+    simplify: Annotated[
+        str, option("Metres that lightening may move a mesh. auto: the noise. 0: off.", "M")
+    ] = str(Settings.simplify),
+    colors: Annotated[
+        str, option("guessed paints unseen surface blue.", "|".join(options.COLORS))
+    ] = Settings.colors,
+    fill_only: Annotated[
+        bool, flag("--fill-only", "Leave the input as it is, and add the guessed surface.")
+    ] = False,
     keep_steps: Annotated[
         bool, flag("--keep-steps", "Keep each step of cgca's chains, for amodal view to play.")
     ] = False,
@@ -80,7 +89,12 @@ def complete(
     from amodal.cli.running import Output, complete_scan, reader
     from amodal.pipeline.cluster import workers_of
 
-    parsed = {"method": method.lower(), "voxel": arguments.auto_or_number("--voxel", voxel)}
+    parsed = {
+        "method": method.lower(),
+        "colors": colors.lower(),
+        "voxel": arguments.auto_or_number("--voxel", voxel),
+        "simplify": arguments.auto_or_number("--simplify", simplify),
+    }
     settings = Settings.among(locals() | parsed)
     read = reader(intrinsics, depth_scale, sensor, region, topic, fixed_frame)
     to = Output(output, cast(options.Format | None, format and format.lower()), overwrite, scans)

@@ -51,7 +51,9 @@ def _draw_chair(path: Path, seed: int, device: str) -> None:
     from amodal.result.rendering import Camera, render
     from amodal.scenes.demo import half_a_chair
 
-    result = complete(half_a_chair(), seed=seed, units="m", up="+z", device=device)
+    result = complete(
+        half_a_chair(), seed=seed, units="m", up="+z", device=device, colors="guessed"
+    )
     surfaces = result.best, *result.samples
     everything = np.vstack([surface.vertices for surface in surfaces])
     camera = Camera.framing(everything, elevation=20, size=(260, 340))

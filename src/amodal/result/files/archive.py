@@ -18,6 +18,7 @@ from amodal.errors import InputError
 from amodal.estimate import Estimate, Volume
 from amodal.geometry.mesh import Mesh
 from amodal.result.omitted import Omitted
+from amodal.result.original import Original
 from amodal.result.record import Record, Run
 from amodal.scan import Findings, Frame, Levelled
 
@@ -26,6 +27,7 @@ FORMAT_VERSION = 2
 # fivefold, since the low bytes of coordinates are noise, so only a forged file is refused.
 MOST_BYTES, MOST_RATIO = 8 * 2**30, 200
 PER_POINT = ("points", "colors", "normals", "sensors")
+OF_ORIGINAL = ("points", "colors", "normals", "faces", "las")
 PER_NODE = ("surface", "inside", "known")
 
 
@@ -42,6 +44,7 @@ class Header(BaseModel):
     steps: tuple[int, ...] = ()  # how many were kept of each mesh's chain
     inputs: tuple[str, ...] = ()
     untrimmed: int = 0
+    uniform_reach: bool = True
 
 
 def write_archive(path: Path, record: Record) -> None:
@@ -59,6 +62,7 @@ def write_archive(path: Path, record: Record) -> None:
         steps=tuple(len(growth) for growth in estimate.steps),
         inputs=tuple(map(str, record.inputs)),
         untrimmed=len(record.untrimmed),
+        uniform_reach=record.uniform_reach,
     )
     arrays = {
         "header": np.frombuffer(json.dumps(header.model_dump()).encode(), np.uint8),
@@ -69,6 +73,8 @@ def write_archive(path: Path, record: Record) -> None:
         "omitted.outvoted": record.omitted.outvoted,
         **{f"volume.{name}": getattr(volume, name) for name in ("origin", *PER_NODE)},
     }
+    if record.original is not None:
+        arrays |= {f"original.{name}": getattr(record.original, name) for name in OF_ORIGINAL}
     rows = {}
     meshes = {"mesh": (estimate.best, *estimate.samples), "untrimmed": record.untrimmed}
     for kind, group in meshes.items():
@@ -143,14 +149,29 @@ def _record(header: Header, arrays: dict[str, np.ndarray]) -> Record:
         raise ValueError("it names points that do not exist")
     untrimmed = tuple(_mesh(arrays, f"untrimmed.{number}") for number in range(header.untrimmed))
     inputs = tuple(map(Path, header.inputs))
-    return Record(scan, estimate, header.run, crs, inputs, omitted, untrimmed)
+    original = _original(arrays) if header.run.fill_only else None
+    return Record(
+        scan, estimate, header.run, crs, inputs, omitted, untrimmed, original, header.uniform_reach
+    )
+
+
+def _original(arrays: dict[str, np.ndarray]) -> Original:
+    others = (arrays.get(f"original.{name}") for name in OF_ORIGINAL[1:])
+    original = Original(arrays["original.points"], *others)
+    if original.faces is not None:
+        _check_faces(original.faces, original.points)
+    return original
 
 
 def _mesh(arrays: dict[str, np.ndarray], name: str) -> Mesh:
     vertices, faces = _unpack(arrays[f"{name}.vertices"]), _unpack(arrays[f"{name}.faces"])
+    _check_faces(faces, vertices)
+    return Mesh(vertices.view("<f4"), faces, arrays[f"{name}.confidence"].reshape(len(vertices)))
+
+
+def _check_faces(faces: np.ndarray, vertices: np.ndarray) -> None:
     if not 0 <= faces.min() <= faces.max() < len(vertices):  # kernels do not check indices
         raise ValueError("its faces name vertices that do not exist")
-    return Mesh(vertices.view("<f4"), faces, arrays[f"{name}.confidence"].reshape(len(vertices)))
 
 
 def _pack(rows: np.ndarray) -> np.ndarray:

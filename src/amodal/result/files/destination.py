@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from amodal._util.atomic_files import check_writable, recover
@@ -13,7 +13,7 @@ from amodal.errors import InputError
 from amodal.options import FORMATS, Format, check_choice
 
 REPORT, PREVIEW, ARCHIVE = "report.json", "preview.png", "result.amodal"
-MESH_NAME = re.compile(rf"(completed|sample_\d+)\.({'|'.join(FORMATS)})")
+MESH_NAME = re.compile(rf"(completed|sample_\d+)\.({'|'.join(FORMATS)}|obj\.mtl|obj\.jpg)")
 # Whoever types one of these expects a file, and would be puzzled by a folder of that name.
 NOT_WRITTEN = re.compile(
     r"\.(3ds|3mf|amodal|blend|csv|dae|drc|dxf|e57|fbx|gltf|json|np[yz]|off|pcd|png|pts|step|txt"
@@ -26,6 +26,16 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def beside_obj(name: str) -> tuple[str, str]:
+    """The names of an OBJ file's material and texture.
+
+    They keep its suffix, so as not to be those of a user's photograph or of the scan's own
+    material, and have no spaces, at which the format would split them.
+    """
+    plain = re.sub(r"[^\w.-]", "_", name)
+    return f"{plain}.mtl", f"{plain}.jpg"
+
+
 @dataclass(frozen=True)
 class Destination:
     """The files that saving writes in one folder: a whole result, or the best guess alone."""
@@ -34,7 +44,7 @@ class Destination:
     meshes: tuple[str, ...]
     format: str
     whole: bool
-    previewed: bool = True
+    left_out: frozenset[str] = frozenset()  # of the files that a result may lack
 
     @classmethod
     def of(cls, path: str | os.PathLike[str], samples: int, format: Format | None) -> "Destination":
@@ -60,8 +70,17 @@ class Destination:
 
     @property
     def names(self) -> tuple[str, ...]:
-        others = (PREVIEW, ARCHIVE, REPORT) if self.previewed else (ARCHIVE, REPORT)
-        return (*self.meshes, *others) if self.whole else self.meshes
+        others = (PREVIEW, ARCHIVE, REPORT) if self.whole else ()
+        names = (*self.meshes, *self._textures, *others)
+        return tuple(name for name in names if name not in self.left_out)
+
+    @property
+    def _textures(self) -> list[str]:
+        return [name for mesh in self.meshes if self.format == "obj" for name in beside_obj(mesh)]
+
+    def as_written(self, found: Iterable[str]) -> "Destination":
+        """Without the preview and the textures, unless they are among these names."""
+        return replace(self, left_out=frozenset({PREVIEW, *self._textures}.difference(found)))
 
     def checksums(self, folder: Path) -> dict[str, str]:
         """Of these files as they are in a folder, but for the report, which lists them."""

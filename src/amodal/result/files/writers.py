@@ -1,6 +1,6 @@
 """Surfaces as files, in the scan's own frame and units."""
 
-import io
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from amodal.errors import InputError
+from amodal.result.files.destination import beside_obj
 from amodal.result.surface import Surface
 from amodal.scan import Levelled
 
 PRECISION = 1e-4  # files keep this many metres, or this share of a scan under a metre across
 STL_SLACK = 5  # STL has only 32-bit floats, and is refused once they lose half a millimetre
 OBJ_ROWS = 100_000  # formatted at a time
+POINT_FORMATS = ("laz", "las")
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,19 @@ class Placement:
 
 def write_ply(path: Path, surface: Surface, placement: Placement) -> None:
     """Binary. Some readers cannot take doubles, so they are written only when floats lose."""
-    real, code = ("float", "<f4") if placement.fits_float32 else ("double", "<f8")
+    original, fits = surface.original, placement.fits_float32
+    if original is not None:  # whose points may not move at all
+        fits = fits and np.array_equal(original.points.astype("<f4"), original.points)
+    real, code = ("float", "<f4") if fits else ("double", "<f8")
+    has_normals = original is not None and original.normals is not None
+    normals = [surface.normals.astype("<f4")] if has_normals else []
     header = [
         "ply",
         "format binary_little_endian 1.0",
         "comment completed by amodal",
         f"element vertex {len(surface.vertices)}",
         *(f"property {real} {axis}" for axis in "xyz"),
+        *(f"property float n{axis}" for axis in "xyz" if has_normals),
         *(f"property uchar {band}" for band in ("red", "green", "blue")),
         "property float confidence",
         "property uchar observed",
@@ -74,27 +82,43 @@ def write_ply(path: Path, surface: Surface, placement: Placement) -> None:
     with path.open("wb") as file:
         file.write("\n".join(header).encode())
         positions, confidence = surface.vertices.astype(code), surface.confidence.astype("<f4")
-        file.write(_records(positions, surface.colors, confidence, surface.observed))
+        file.write(_records(positions, *normals, surface.colors, confidence, surface.observed))
         file.write(_records(corners, surface.faces.astype("<i4", copy=False)))
 
 
 def _records(*columns: np.ndarray) -> memoryview:
     """The arrays' rows, packed side by side. Copying each as one opaque item is much faster."""
-    kinds = [np.dtype((np.void, column[0].nbytes)) for column in columns]
+    kinds = [
+        np.dtype((np.void, column.itemsize * math.prod(column.shape[1:]))) for column in columns
+    ]
     items = [np.frombuffer(np.ascontiguousarray(c), k) for c, k in zip(columns, kinds, strict=True)]
     return np.rec.fromarrays(items).view(np.uint8, np.ndarray).data
 
 
 def write_obj(path: Path, surface: Surface, placement: Placement) -> None:
-    """Text, with each vertex's colour after its position."""
-    vertex = "v" + f" %.{placement.decimals}f" * 3 + " %.3f" * 3 + "\n"
-    vertices = np.hstack([surface.vertices, surface.colors / 255])
-    with path.open("w", encoding="ascii", newline="\n") as file:
-        file.write("# completed by amodal\n")
-        for line, table in ((vertex, vertices), ("f %d %d %d\n", surface.faces + 1)):
+    """Text, with each vertex's colour after its position, and any texture in files beside it."""
+    exact = " %r" if surface.original is not None else f" %.{placement.decimals}f"
+    texture, corners, header = surface.texture, surface.faces + 1, "# completed by amodal\n"
+    tables = [
+        ("v" + exact * 3 + " %.3f" * 3, np.hstack([surface.vertices, surface.colors / 255])),
+        ("vn" + " %.4f" * 3, surface.normals),
+    ]
+    if texture is None:
+        tables.append(("f" + " %d//%d" * 3, np.repeat(corners, 2, axis=1)))
+    else:
+        material, image = beside_obj(path.name)
+        path.with_name(image).write_bytes(texture.jpeg())
+        text = f"newmtl scan\nKd 1 1 1\nKs 0 0 0\nmap_Kd {image}\n"
+        path.with_name(material).write_text(text, encoding="utf-8", newline="\n")
+        header += f"mtllib {material}\nusemtl scan\n"
+        triples = np.stack([corners, texture.faces + 1, corners], axis=2).reshape(-1, 9)
+        tables += [("vt %.6f %.6f", texture.uv_upwards), ("f" + " %d/%d/%d" * 3, triples)]
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.write(header)
+        for line, table in tables:
             for start in range(0, len(table), OBJ_ROWS):
                 rows = table[start : start + OBJ_ROWS]
-                file.write(line * len(rows) % tuple(rows.ravel().tolist()))
+                file.write(f"{line}\n" * len(rows) % tuple(rows.ravel().tolist()))
 
 
 def write_stl(path: Path, surface: Surface, placement: Placement) -> None:
@@ -116,59 +140,64 @@ def write_glb(path: Path, surface: Surface, placement: Placement) -> None:
     to_gltf[:3, :3] = placement.metres_per_unit * turn.as_matrix() * placement.stretch
     if not placement.fits_float32:
         offset[:3, 3] = surface.vertices.mean(axis=0).round()
-    mesh = trimesh.Trimesh(
-        surface.vertices - offset[:3, 3],
-        surface.faces,
-        vertex_colors=trimesh.visual.color.srgb_to_linear(surface.colors),  # as glTF has them
+    scene, texture = trimesh.Scene(), surface.texture
+    scene.graph.update("scan", matrix=to_gltf)
+    for name, part in _glb_parts(surface, offset[:3, 3]).items():
+        scene.add_geometry(part, name, name, parent_node_name="scan", transform=offset)
+
+    def add_material(buffers: dict[str, bytes], tree: dict[str, Any]) -> None:
+        """Without one, viewers show metal, and nothing of a sheet's far side."""
+        shading: dict[str, Any] = {"metallicFactor": 0}
+        if texture is not None:  # trimesh would encode it at too low a quality
+            shading["baseColorTexture"], image = {"index": 0}, texture.jpeg()
+            tree["images"] = [{"bufferView": len(buffers), "mimeType": "image/jpeg"}]
+            tree["textures"], buffers["texture"] = [{"source": 0}], image + bytes(-len(image) % 4)
+        tree["materials"] = [{"doubleSided": True, "pbrMetallicRoughness": shading}]
+        for mesh in tree["meshes"]:
+            mesh["primitives"][0]["material"] = 0
+
+    export = trimesh.exchange.gltf.export_glb
+    path.write_bytes(export(scene, include_normals=True, buffer_postprocessor=add_material))
+
+
+def _glb_parts(surface: Surface, centre: np.ndarray) -> dict[str, Any]:
+    """The mesh and, since triangles would not show them, the points of a cloud that was filled."""
+    import trimesh
+    from trimesh.visual.color import srgb_to_linear  # as glTF has them
+
+    texture, original, parts = surface.texture, surface.original, dict[str, Any]()
+    rows, faces = np.arange(len(surface.vertices)), surface.faces
+    if texture is not None:
+        rows, faces = texture.sources, texture.faces
+    elif original is not None and original.faces is None:
+        colors = srgb_to_linear(surface.colors[: len(original.points)])
+        parts["measured"] = trimesh.PointCloud(original.points - centre, colors)
+        rows, faces = np.unique(faces, return_inverse=True)
+    if not len(faces):
+        return parts
+    parts["completed"] = mesh = trimesh.Trimesh(
+        surface.vertices[rows] - centre,
+        faces.reshape(-1, 3),
+        vertex_normals=surface.normals[rows],
         vertex_attributes={
-            "_CONFIDENCE": surface.confidence,
-            "_OBSERVED": surface.observed.astype(np.float32),
+            "_CONFIDENCE": surface.confidence[rows],
+            "_OBSERVED": surface.observed[rows].astype(np.float32),
         },
         process=False,
     )
-    scene = trimesh.Scene()
-    scene.graph.update("scan", matrix=to_gltf)
-    scene.add_geometry(mesh, "completed", "completed", parent_node_name="scan", transform=offset)
-    path.write_bytes(trimesh.exchange.gltf.export_glb(scene, tree_postprocessor=_add_material))
-
-
-def _add_material(tree: dict[str, Any]) -> None:
-    """Without one, viewers show metal, and nothing of a sheet's far side."""
-    tree["materials"] = [{"doubleSided": True, "pbrMetallicRoughness": {"metallicFactor": 0}}]
-    tree["meshes"][0]["primitives"][0]["material"] = 0
+    if texture is None:
+        mesh.visual.vertex_colors = srgb_to_linear(surface.colors[rows])
+    else:  # with no vertex colours, since viewers multiply the two
+        material = trimesh.visual.material.PBRMaterial()
+        mesh.visual = trimesh.visual.TextureVisuals(texture.uv_upwards, material)
+    return parts
 
 
 def write_las(path: Path, surface: Surface, placement: Placement) -> None:
-    """The vertices as points. Guessed ones carry the standard's flag for synthetic points."""
-    import laspy
+    from amodal.result.files.las import encode
 
-    from amodal.scan.crs import WKT_RECORD
-
-    # GeoTIFF keys are allowed only with the older point formats, and WKT goes with the newer.
-    records = dict(placement.crs)
-    geotiff = bool(records) and WKT_RECORD not in records
-    header = laspy.LasHeader(version="1.4", point_format=2 if geotiff else 7)
-    header.global_encoding.wkt = not geotiff
-    header.generating_software = "amodal"
-    header.vlrs.extend(laspy.VLR("LASF_Projection", key, "", data) for key, data in records.items())
-    header.add_extra_dims(
-        [laspy.ExtraBytesParams("confidence", "f4"), laspy.ExtraBytesParams("observed", "u1")]
-    )
-    header.offsets = surface.vertices.mean(axis=0).round()
-    step = 10.0**-placement.decimals
-    while np.abs(surface.vertices - header.offsets).max() >= step * (2**31 - 1):
-        step *= 10
-    header.scales = np.full(3, step)
-
-    cloud = laspy.LasData(header)
-    cloud.x, cloud.y, cloud.z = surface.vertices.T
-    cloud.red, cloud.green, cloud.blue = surface.colors.T.astype(np.uint16) * 257
-    cloud.return_number[:] = cloud.number_of_returns[:] = 1
-    cloud.synthetic = ~surface.observed
-    cloud.confidence, cloud.observed = surface.confidence, surface.observed
-    packed = io.BytesIO()  # the compressor would hide a full disk behind an error of its own
-    cloud.write(packed, do_compress=path.suffix.lower() == ".laz")
-    path.write_bytes(packed.getbuffer())
+    compress = path.suffix.lower() == ".laz"
+    path.write_bytes(encode(surface, placement.crs, placement.decimals, compress))
 
 
 WRITERS: dict[str, Callable[[Path, Surface, Placement], None]] = {
