@@ -17,12 +17,19 @@ from amodal.scan.scan import GREY, Scan, Source, stack
 REMOVAL_NOTE = re.compile(r"(\d[\d,]*) (.* were (?:removed|left out)\.)")
 
 
-def merge(scans: Iterable[Scan]) -> Scan:
+def merge(scans: Iterable[Scan], *, align: bool = False, check: bool = False) -> Scan:
     """Join scans that share a frame. Meshes stay a mesh, unless clouds are among them.
 
     Two or more clouds that know their sensors are fused: readings are averaged, and what other
     views saw through is removed. Given a generator, memory follows the scene and not the scans.
+
+    align: first move each scan onto those before it, which it must overlap.
+    check: refuse scans that do not line up, as `amodal complete --merge` does.
     """
+    if align or check:
+        from amodal.scan.registration.lining_up import lined_up  # SciPy is slow to import
+
+        scans = lined_up(scans, align)
     collector, meshes, sources = Collector(), [], Sources()
     for scan in scans:
         sources.add(scan.source)

@@ -8,7 +8,7 @@ it keeps what is thinner than its noise. Lengths are in cells, from the grid's o
 import numba
 import numpy as np
 
-from amodal.geometry.vectors import Vector, inlined, inner, minus, plus_scaled, vector
+from amodal.geometry.vectors import Vector, inlined, inner, minus, vector
 from amodal.geometry.voxel_keys import BITS, HALF, cells_of
 
 # The columns of a cell's row. Those before SENSOR are sums, each term times its weight.
@@ -16,8 +16,9 @@ OFFSET, WEIGHT, NORMAL, COLOR, COLOR_WEIGHT = 0, 3, 4, 7, 10
 SENSOR, PRIORITY, LAST_VIEW, COLUMNS = 11, 14, 15, 16
 
 LEAST_COSINE = 0.1  # in the weight of a reading at a grazing angle, or with no normal
+BLOCK = 1 << 15  # readings whose intermediate values fit in a processor's cache
 
-_WITHIN_BLOCK = 3 | 3 << BITS | 3 << 2 * BITS
+_WITHIN_BRICK = 3 | 3 << BITS | 3 << 2 * BITS
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -60,16 +61,23 @@ class Cells:
 
         A reading's normal is `normals[pixels[row]]`. All must lie within `HALF` cells.
         """
-        self._reserve(len(points))
-        grid = self.table, self._keys, self._sums, self._count
-        readings = points, origin, 1 / cell, sensors, colors, pixels, normals
-        self._count = _add(*grid, *readings, np.float32(view))
+        # In three short loops, in which no step waits on a branch that the processor guessed wrong.
+        for start in range(0, len(points), BLOCK):
+            block = slice(start, start + BLOCK)
+            keys, offsets = _locate(points[block].reshape(-1), origin, 1 / cell)
+            self._reserve(len(keys))
+            rows, self._count = _rows_of(self.table, self._keys, self._count, keys)
+            seen_from = (sensors[block] if len(sensors) > 1 else sensors) - origin
+            readings = keys, offsets, seen_from / cell, colors[block], pixels[block], normals
+            _accumulate(self._sums, rows, *readings, view)
 
     def pooled(self, rows: np.ndarray, positions: np.ndarray) -> "Cells":
         """New cells, from some of these moved to other positions."""
         new = Cells()
         new._reserve(len(rows))
-        new._count = _pool(new.table, new._keys, new._sums, self._sums, rows, positions)
+        keys, offsets = _locate(positions.reshape(-1), np.zeros(3), 1.0)
+        homes, new._count = _rows_of(new.table, new._keys, 0, keys)
+        _pool(new._sums, homes, offsets, self._sums, rows)
         return new
 
     def doubled(self) -> "Cells":
@@ -77,18 +85,18 @@ class Cells:
         new = self.pooled(np.arange(len(self)), self.positions() / 2)
         new.sums[:, SENSOR : SENSOR + 3] /= 2
         new.sums[:, :SENSOR] *= 4  # weights go by the square of the range in cells
-        new.sums[:, PRIORITY] *= 4
+        new.sums[:, PRIORITY] *= 2
         return new
 
     def _reserve(self, more: int) -> None:
         needed = self._count + more
         if needed > len(self._keys):
             keys, sums = self.keys, self.sums
-            self._keys = np.empty(needed + self._count // 2, np.int64)
+            self._keys = np.empty(needed + self._count, np.int64)
             self._sums = np.zeros((len(self._keys), COLUMNS), np.float32)
             self.keys[:], self.sums[:] = keys, sums
-        if 2 * needed >= len(self.table):
-            self.table = np.zeros(1 << max((2 * needed).bit_length(), 8), np.int32)
+        if 3 * needed >= len(self.table):
+            self.table = np.zeros(1 << max((3 * needed).bit_length(), 8), np.int32)
             _index(self.table, self.keys)
 
 
@@ -114,9 +122,9 @@ def _digest(key: int) -> np.uint64:
 
 @numba.njit(cache=True, inline="always")
 def slot_of(table: np.ndarray, keys: np.ndarray, key: int) -> np.uint64:
-    """Where a key's row + 1 is, or would go. The cells of a 4 × 4 × 4 block lie together."""
+    """Where a key's row + 1 is, or would go. The cells of a 4 × 4 × 4 brick lie together."""
     within = (key & 3) | (key >> BITS & 3) << 2 | (key >> 2 * BITS & 3) << 4
-    digest, mask = _digest(key & ~_WITHIN_BLOCK), np.uint64(len(table) - 1)
+    digest, mask = _digest(key & ~_WITHIN_BRICK), np.uint64(len(table) - 1)
     slot = ((digest >> np.uint64(32)) + np.uint64(within)) & mask
     while table[slot] and keys[np.uint32(table[slot] - 1)] != key:
         slot = (slot + (digest >> np.uint64(8) | np.uint64(1))) & mask
@@ -130,80 +138,84 @@ def _index(table: np.ndarray, keys: np.ndarray) -> None:
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _add(
-    table: np.ndarray,
-    keys: np.ndarray,
+def _locate(flat: np.ndarray, origin: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's key, and its (3, n) offset in that cell. Flat input lets this be vectorised."""
+    count, (a, b, c) = len(flat) // 3, (origin[0], origin[1], origin[2])
+    keys, offsets = np.empty(count, np.int64), np.empty((3, count), np.float32)
+    for row in range(count):
+        x, y = (flat[3 * row] - a) * scale + HALF, (flat[3 * row + 1] - b) * scale + HALF
+        z = (flat[3 * row + 2] - c) * scale + HALF
+        i, j, k = np.int32(x), np.int32(y), np.int32(z)
+        keys[row] = np.int64(i) | np.int64(j) << BITS | np.int64(k) << 2 * BITS
+        offsets[0, row], offsets[1, row], offsets[2, row] = x - i, y - j, z - k
+    return keys, offsets
+
+
+@numba.njit(cache=True, nogil=True)
+def _rows_of(
+    table: np.ndarray, keys: np.ndarray, count: int, wanted: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """New keys get the next rows. Also gives the number of rows afterwards."""
+    rows = np.empty(len(wanted), np.uint32)
+    for index in range(len(wanted)):
+        slot = slot_of(table, keys, wanted[index])
+        if not table[slot]:
+            keys[count] = wanted[index]
+            count += 1
+            table[slot] = count
+        rows[index] = table[slot] - 1
+    return rows, count
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+def _accumulate(
     sums: np.ndarray,
-    count: int,
-    points: np.ndarray,
-    origin: np.ndarray,
-    scale: float,
+    rows: np.ndarray,
+    keys: np.ndarray,
+    offsets: np.ndarray,
     sensors: np.ndarray,
     colors: np.ndarray,
     pixels: np.ndarray,
     normals: np.ndarray,
-    view: np.float32,
-) -> int:
+    view: int,
+) -> None:
     """A reading weighs the cosine of its angle of incidence over the square of its range."""
-    base, zero, last, at = (origin[0], origin[1], origin[2]), (0.0, 0.0, 0.0), -1, np.uint32(0)
-    sensor = plus_scaled(zero, minus(vector(sensors, 0), base), scale)
-    for row in range(len(points)):
-        point = plus_scaled(zero, minus(vector(points, row), base), scale)
+    one, sensor = np.float32(1), vector(sensors, 0)
+    for index in range(len(rows)):
         if len(sensors) > 1:
-            sensor = plus_scaled(zero, minus(vector(sensors, row), base), scale)
-        normal, back = vector(normals, pixels[row]), minus(sensor, point)
-        inverse = np.float32(1) / np.sqrt(np.float32(inner(back, back) + 1))
-        weight = max(inner(normal, back) * inverse, LEAST_COSINE) * inverse * inverse
-        key = key_of(point)
-        if key != last:
-            slot, last = slot_of(table, keys, key), key
-            if not table[slot]:
-                keys[count] = key
-                count += 1
-                table[slot] = count
-            at = np.uint32(table[slot] - 1)
-        if sums[at, LAST_VIEW] != view:
-            sums[at, LAST_VIEW] = view
-            # The views of a cell draw lots, so that all viewpoints keep some rays for free space.
-            priority = weight * (1 + np.int64(_digest(key ^ int(view) << 30) >> np.uint64(40)))
-            if priority > sums[at, PRIORITY]:
-                sums[at, PRIORITY] = priority
-                sums[at, SENSOR], sums[at, SENSOR + 1], sums[at, SENSOR + 2] = sensor
-        x, y, z = minus(point, corner_of(key))
-        terms = x, y, z, 1.0, normal[0], normal[1], normal[2]
+            sensor = vector(sensors, index)
+        row, pixel, back = rows[index], pixels[index], minus(sensor, corner_of(keys[index]))
+        x, y, z = normals[pixel, 0], normals[pixel, 1], normals[pixel, 2]
+        inverse = one / np.sqrt(np.float32(inner(back, back)) + one)
+        cosine = np.float32(inner((x, y, z), back)) * inverse
+        weight = max(cosine, np.float32(LEAST_COSINE)) * inverse * inverse
+        terms = offsets[0, index], offsets[1, index], offsets[2, index], one, x, y, z
         for column in range(COLOR):
-            sums[at, column] += np.float32(weight * terms[column])
+            sums[row, column] += weight * terms[column]
+        sums[row, LAST_VIEW] = view
+        # The views of a cell draw lots, so that all viewpoints keep some rays for free space.
+        lot = np.int32(_digest(keys[index] + (view << 30)) >> np.uint64(40))
+        priority = inverse * np.float32(lot + 1)
+        if priority > sums[row, PRIORITY]:
+            sums[row, PRIORITY] = priority
+            sums[row, SENSOR], sums[row, SENSOR + 1], sums[row, SENSOR + 2] = sensor
         if len(colors):
-            sums[at, COLOR_WEIGHT] += np.float32(weight)
+            sums[row, COLOR_WEIGHT] += weight
             for axis in range(3):
-                sums[at, COLOR + axis] += np.float32(weight * colors[row, axis])
-    return count
+                sums[row, COLOR + axis] += weight * np.float32(colors[index, axis])
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@numba.njit(cache=True, nogil=True)
 def _pool(
-    table: np.ndarray,
-    keys: np.ndarray,
-    sums: np.ndarray,
-    old: np.ndarray,
-    rows: np.ndarray,
-    positions: np.ndarray,
-) -> int:
-    count = 0
-    for index, row in enumerate(rows):
-        key = key_of(vector(positions, index))
-        slot = slot_of(table, keys, key)
-        if not table[slot]:
-            keys[count] = key
-            count += 1
-            table[slot] = count
-        at, offset = table[slot] - 1, minus(vector(positions, index), corner_of(key))
+    sums: np.ndarray, homes: np.ndarray, offsets: np.ndarray, old: np.ndarray, rows: np.ndarray
+) -> None:
+    for index in range(len(rows)):
+        row, home = rows[index], homes[index]
         for axis in range(3):
-            sums[at, OFFSET + axis] += old[row, WEIGHT] * offset[axis]
+            sums[home, OFFSET + axis] += old[row, WEIGHT] * offsets[axis, index]
         for column in range(WEIGHT, SENSOR):
-            sums[at, column] += old[row, column]
-        if old[row, PRIORITY] > sums[at, PRIORITY]:
+            sums[home, column] += old[row, column]
+        if old[row, PRIORITY] > sums[home, PRIORITY]:
             for column in range(SENSOR, PRIORITY + 1):
-                sums[at, column] = old[row, column]
-        sums[at, LAST_VIEW] = max(sums[at, LAST_VIEW], old[row, LAST_VIEW])
-    return count
+                sums[home, column] = old[row, column]
+        sums[home, LAST_VIEW] = max(sums[home, LAST_VIEW], old[row, LAST_VIEW])

@@ -19,6 +19,7 @@ from amodal.scan.scan import GREY, Scan, select
 
 CELLS_A_RANGE = 150  # a cell suits views whose usual range is about this many
 LONGEST_RANGE = 200  # scans of unstated units that usually see farther are not in metres
+MOST_STEPS = 500  # along a ray
 # All in cells.
 LEAST_MARGIN = 3  # that a ray must go past a point to vote against it
 VIEWPOINT = 10  # the sensors of one scan within a cube of this side make one view
@@ -36,13 +37,11 @@ class Fused(NamedTuple):
 
 @dataclass
 class Fusion:
-    """`coarsest` is the largest cell in metres that long ranges lead to. A full grid goes past it.
+    """The cell follows the views' range, within bounds in metres. A full grid goes past them."""
 
-    A `cell` that is given, in the scans' units, stays until the grid is full.
-    """
-
+    finest: float = 0.0
     coarsest: float = 0.01
-    cell: float = 0.0
+    cell: float = 0.0  # in the scans' units
     metres: float = 1.0  # in a unit
     origin: np.ndarray = field(default_factory=lambda: np.zeros(3))
     views: int = 0
@@ -103,6 +102,17 @@ class Fusion:
         sensors = self.origin + self.cell * sums[:, SENSOR : SENSOR + 3].astype(float)
         return Fused(points[~lost], colors, sensors, int(lost.sum()))
 
+    def seen_since(self, view: int, spacing: float) -> np.ndarray:
+        """Points on the surfaces that later views measured, and along some of their rays."""
+        rows = np.flatnonzero(self.cells.sums[:, LAST_VIEW] > view)
+        found = [self.origin + self.cell * self.cells.positions(rows)]
+        for number, image in self.keyframes:
+            if number > view:
+                longest = np.linalg.norm(image.probes, axis=1).max()
+                shares = np.linspace(0, 1, min(int(longest / spacing) + 2, MOST_STEPS))
+                found.append(image.sensor + np.multiply.outer(shares, image.probes).reshape(-1, 3))
+        return np.concatenate(found)
+
     def notes(self, outvoted: int) -> tuple[str, ...]:
         notes = [f"The views were averaged in cells of {self.cell:.3g} units."]
         if outvoted:
@@ -143,9 +153,9 @@ class Fusion:
         if self.scans == 1:
             self.metres = units or (1.0 if usual < LONGEST_RANGE else 0.001)
         doublings = round(np.log2(np.exp(self.log_range) * self.metres / CELLS_A_RANGE / 0.01))
-        wanted = min(0.01 * 2.0**doublings, self.coarsest) / self.metres
+        wanted = min(max(0.01 * 2.0**doublings, self.finest), self.coarsest) / self.metres
         if self.scans == 1:
-            self.cell = self.cell or wanted
+            self.cell = wanted
             self.origin = np.rint(middle / (ORIGIN_STEP * self.cell)) * ORIGIN_STEP * self.cell
         while wanted > 1.5 * self.cell:
             self._double()

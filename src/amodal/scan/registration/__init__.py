@@ -1,0 +1,1 @@
+"""Bringing scans into one frame, and noticing when they are not in one."""
