@@ -36,6 +36,7 @@ def chair():
 
 
 def complete(points, **options):
+    options.setdefault("simplify", 0)  # these tests take the vertices to cover the surface
     return amodal.complete(points, method="cgca", units="m", up="+z", device="cpu", **options)
 
 

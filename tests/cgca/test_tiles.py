@@ -22,7 +22,7 @@ def complete(**options):
     """A floor and a low wall, 7 m long: 152 voxels, with the margin."""
     rng = np.random.default_rng(0)
     points = [rng.uniform(0, far, (3000, 3)) for far in ([7, 0.6, 0.003], [7, 0.003, 0.5])]
-    return amodal.complete(np.vstack(points), samples=1, units="m", up="+z", **options)
+    return amodal.complete(np.vstack(points), samples=1, units="m", up="+z", simplify=0, **options)
 
 
 def run_out_above(monkeypatch, longest):

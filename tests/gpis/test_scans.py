@@ -9,7 +9,7 @@ from amodal.gpis.surface.oriented_sites import oriented_sites
 
 def complete(points, samples=0, seed=0, **parts):
     scan = amodal.Scan(points, **parts)
-    return amodal.complete(scan, "gpis", samples, seed, units="m", up="+z")
+    return amodal.complete(scan, "gpis", samples, seed, units="m", up="+z", simplify=0)
 
 
 def mesh_of(surface):
@@ -106,7 +106,7 @@ def test_a_hemisphere_says_what_it_does_not_support(sphere):
     best = complete(points).best
     gap = KDTree(points).query(best.vertices)[0]
     assert best.confidence[gap < 0.02].min() > 0.9 > 0.4 > best.confidence[gap > 0.2].max()
-    sure = amodal.complete(points, "gpis", 0, up="+z", min_confidence=0.8).best
+    sure = amodal.complete(points, "gpis", 0, up="+z", min_confidence=0.8, simplify=0).best
     assert KDTree(points).query(sure.vertices)[0].max() < 0.1
 
 

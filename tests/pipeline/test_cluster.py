@@ -38,7 +38,7 @@ def dome(radius=0.1):
 
 
 def complete(points, **options):
-    return amodal.complete(points, samples=1, units="m", up="+z", **options)
+    return amodal.complete(points, samples=1, units="m", up="+z", simplify=0, **options)
 
 
 def assert_same(one, other):
