@@ -236,8 +236,8 @@ def terrain(rng):
     sizes = log_uniform(0.02, 0.3, rng) / np.linalg.norm(waves, axis=1).clip(3 / w)
     phases, slope = rng.uniform(0, 7, 8), rng.normal(size=2) * rng.choice([0, 0.05, 0.2])
 
-    def ground(places):
-        return np.sin(places @ waves.T + phases) @ sizes + places @ slope
+    def ground(plan):
+        return np.sin(plan @ waves.T + phases) @ sizes + plan @ slope
 
     x, y = np.meshgrid(np.linspace(0, w, 40), np.linspace(0, d, 40))
     parts = [grid(x, y, ground(np.dstack([x, y])))]

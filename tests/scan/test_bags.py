@@ -14,6 +14,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from amodal import InputError, read
+from amodal.cli import main
 from amodal.scan.recordings.poses import AXES
 from amodal.scan.recordings.ros.bag import open_bag
 
@@ -367,6 +368,17 @@ def test_posed_depth_is_chosen_and_another_topic_can_be_named(record, camera):
     assert read(path, topic="points").source.frames == 5
     with pytest.raises(InputError, match=f"no topic /lidar .* give one of {DEPTH}, /points"):
         read(path, topic="/lidar")
+
+
+def test_the_command_takes_a_topic_and_a_fixed_frame(record, monkeypatch, capsys):
+    path = record().robot().info().depths().depths(TIMES[:2], topic="/rear/depth").save()
+    options = ["--method", "gpis", "--topic", "/rear/depth", "--fixed-frame", "head"]
+    monkeypatch.setattr(sys, "argv", ["amodal", "info", str(path), *options])
+    monkeypatch.setattr("signal.signal", lambda *_: None)  # pytest keeps its own handlers
+    with pytest.raises(SystemExit) as stop:
+        main()
+    assert not stop.value.code
+    assert "/rear/depth was read, in the frame head" in " ".join(capsys.readouterr().out.split())
 
 
 def test_missing_topics_are_named(record, camera):

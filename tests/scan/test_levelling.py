@@ -124,9 +124,9 @@ def test_thinning_suits_the_size_and_stays_on_the_surface(radius, cell):
     radii = np.linalg.norm(levelled.frame.to_scan(levelled.points), axis=1)
     assert np.abs(radii - radius).max() < cell / 100
     assert (levelled.colors == 200).all() and levelled.normals.shape == levelled.points.shape
-    unthinned = level(Scan(points[: downsampling.ENOUGH])).findings
-    assert unthinned.points_used + unthinned.strays == downsampling.ENOUGH
-    assert unthinned.strays < 50
+    whole = level(Scan(points[: downsampling.ENOUGH])).findings
+    assert whole.points_used + whole.strays == downsampling.ENOUGH
+    assert whole.strays < 50
 
 
 def test_a_mesh_is_sampled_evenly_over_its_faces():

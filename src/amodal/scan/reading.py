@@ -83,12 +83,14 @@ def read(
     """
     path, collector = Path(path), Collector(parse_region(region))
     position = None if sensor is None else parse_numbers(sensor, 3, "sensor must be X,Y,Z")
+    camera: dict[str, Any] = {"intrinsics": intrinsics, "depth_scale": depth_scale}
     try:
         with np.errstate(all="ignore"):  # non-finite values are dropped and counted instead
             if (name := _reader_name(path)) == "bag":
-                scan = _module(name).read(path, topic, fixed_frame, intrinsics, depth_scale)
+                bag = _module(name)
+                scan = bag.read(path, collector, topic=topic, fixed_frame=fixed_frame, **camera)
             else:
-                scan = _without_bridges(_read(name, path, collector, intrinsics, depth_scale))
+                scan = _without_bridges(_read(name, path, collector, **camera))
     except OSError as error:
         raise InputError(f"{path}: {(error.strerror or str(error)).lower()}") from None
     except (InputError, csv.Error) as error:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from amodal.scan.formats.transforms import transforms
+
 LOST = np.full((4, 4), np.nan)
 # Columns: the picture's right, its down and the view's direction, in each kind of camera axes.
 AXES = {
@@ -37,10 +39,4 @@ OPENCV, OPENGL = CONVENTIONS[:2]
 
 
 def pose_of(position: np.ndarray, xyzw: np.ndarray) -> np.ndarray:
-    from scipy.spatial.transform import Rotation
-
-    if not 0.5 < np.linalg.norm(xyzw) < np.inf:
-        return LOST
-    pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = Rotation.from_quat(xyzw).as_matrix(), position
-    return pose
+    return transforms(position, xyzw)[0] if 0.5 < np.linalg.norm(xyzw) < np.inf else LOST

@@ -63,5 +63,5 @@ def choose_fixed_frame(tree: Tree, topic: str, frame: str, given: str | None) ->
 def no_poses(topic: str, frame: str, cause: str) -> InputError:
     return InputError(
         f"{topic} has no poses: {cause}. Record /tf and /tf_static with odometry or SLAM running, "
-        f"or, if the sensor stood still, give --fixed-frame {frame}"
+        f"or, if the sensor stood still, give --fixed-frame {frame!r}"
     )
