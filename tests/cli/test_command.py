@@ -99,6 +99,7 @@ def test_options_of_the_meshes_reach_the_report(run):
     [
         ("missing.ply -o out", "missing.ply"),
         ("dome.ply far.ply -o out", "--merge"),
+        ("dome.ply -o out --align", "give both"),
         ("dome.ply -o out --merge --each", "not both"),
         ("dome.ply -o out.glb --each", "--format"),
         ("dome.ply -o out --method poisson", "method must"),
@@ -167,6 +168,21 @@ def test_a_batch_of_one_still_gets_a_folder(run):
 )
 def test_folder_names_never_collide(paths, names):
     assert folder_names([Path(path) for path in paths.split()]) == names.split()
+
+
+def test_scans_that_do_not_line_up_are_refused_unless_they_are_aligned(run):
+    shape = trimesh.util.concatenate(
+        [trimesh.creation.box(bounds=[[0, 0, 0], far]) for far in ([1, 0.8, 0.5], [0.3, 0.2, 0.7])]
+    )
+    for seed, shift in enumerate((0, 0.15)):
+        points = trimesh.sample.sample_surface(shape, 3000, seed=seed)[0]
+        trimesh.PointCloud(points + shift).export(f"{seed}.ply")
+    line = ("complete", "0.ply", "1.ply", "--merge", "-o", "out", *QUICK)
+    status, *said = run(*line)
+    assert status == 2 and "1.ply does not line up with 0.ply" in "".join(said)
+    assert run(*line, "--align")[0] == 0
+    extent = amodal.load("out").report["scan"]["extent"]
+    np.testing.assert_allclose(extent, [1, 0.8, 0.7], atol=0.01)
 
 
 def test_merged_scans_give_one_result(run):

@@ -40,6 +40,7 @@ def reader(
     region: str | None,
     topic: str | None,
     fixed_frame: str | None,
+    align: bool = False,
 ) -> Reader:
     def read_merged(paths: Sequence[Path]) -> Scan:
         # Cropping while reading keeps more of a huge scan, but one of several may miss the box.
@@ -56,7 +57,7 @@ def reader(
             )
             for path in paths
         )
-        return next(scans) if len(paths) == 1 else merge(scans)
+        return next(scans) if len(paths) == 1 else merge(scans, align=align, check=True)
 
     return read_merged
 

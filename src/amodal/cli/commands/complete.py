@@ -36,6 +36,9 @@ def complete(
     topic: arguments.Topic = None,
     fixed_frame: arguments.FixedFrame = None,
     merge: Annotated[bool, flag("--merge", "The scans show one place, in one frame.")] = False,
+    align: Annotated[
+        bool, flag("--align", "With --merge: first move each scan onto those before it.")
+    ] = False,
     each: Annotated[bool, flag("--each", "Complete each scan into a folder of its own.")] = False,
     tolerance: Annotated[
         float | None, option("Metres from the truth that count as right.  [default: 0.05]", "M")
@@ -80,6 +83,8 @@ def complete(
     """Complete a scan, and save meshes, a preview and a report."""
     if merge and each:
         raise InputError("give --merge or --each, not both")
+    if align and not merge:
+        raise InputError("--align registers the scans of --merge; give both")
     if len(scans) > 1 and not (merge or each):
         raise InputError(
             f"{len(scans)} scans were given: add --merge if they show one place in one frame, "
@@ -96,7 +101,7 @@ def complete(
         "simplify": arguments.auto_or_number("--simplify", simplify),
     }
     settings = Settings.among(locals() | parsed)
-    read = reader(intrinsics, depth_scale, sensor, region, topic, fixed_frame)
+    read = reader(intrinsics, depth_scale, sensor, region, topic, fixed_frame, align)
     to = Output(output, cast(options.Format | None, format and format.lower()), overwrite, scans)
     with workers_of(scheduler) as workers:
         if each:
