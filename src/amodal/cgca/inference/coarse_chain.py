@@ -6,6 +6,7 @@ state `networks/layout.py` describes. Early steps settle large parts, and later 
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -118,14 +119,19 @@ class CoarseChain:
         should fall as doubt grows.
         """
         near = plan[::2, ::2, ::2, WITHIN_A_VOXEL].float().sigmoid().cpu().numpy()
-        # A tile's points reach its very sides, and the kernel checks no bounds.
-        cells = np.minimum(self._points / 2, np.array(near.shape, np.float32) - 0.5)
-        scanned = octants.occupancy(cells, near.shape, 0.25)
-        near *= ~ndimage.maximum_filter(scanned, 3)
+        scanned, beside_scan = self._scanned_cells
+        near *= ~beside_scan
         mass, sure = (ndimage.uniform_filter(near**power, _WINDOW) + 1e-4 for power in (1, 2))
         doubt = torch.from_numpy((1 - sure / mass) * ~scanned).to(plan.device)
         doubt = functional.interpolate(doubt[None, None], scale_factor=2)[0, 0, ..., None]
         return plan + _BOLDNESS * doubt
+
+    @cached_property
+    def _scanned_cells(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cells that the scan touches, and those with their neighbours."""
+        shape = tuple(side // 2 for side in self.marginals.shape[:3])
+        scanned = octants.occupancy(self._points / 2, shape, 0.25)
+        return scanned, ndimage.maximum_filter(scanned, 3)
 
 
 def _mean(volumes: list[Tensor]) -> Tensor:

@@ -52,15 +52,19 @@ def _octants(points: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
 
 @numba.njit(cache=True, nogil=True)
 def occupancy(points: np.ndarray, shape: tuple[int, ...], margin: float) -> np.ndarray:
-    """The cells that hold a point, or that a point lies within `margin` voxels of along an axis."""
+    """The cells that hold a point, or that a point lies within `margin` voxels of along an axis.
+
+    The points must lie in the grid, and the margin be under one voxel.
+    """
     held = np.zeros(shape, np.bool_)
     for point in range(len(points)):
         x, y, z = points[point, 0], points[point, 1], points[point, 2]
         i, j, k = int(x), int(y), int(z)
         held[i, j, k] = True
         for shift in (-margin, margin):
-            held[int(x + shift), j, k] = held[i, int(y + shift), k] = True
-            held[i, j, int(z + shift)] = True
+            held[min(int(x + shift), shape[0] - 1), j, k] = True
+            held[i, min(int(y + shift), shape[1] - 1), k] = True
+            held[i, j, min(int(z + shift), shape[2] - 1)] = True
     return held
 
 

@@ -118,14 +118,18 @@ def _plan(model: Model, tile: Tile, task: _Task) -> tuple[np.ndarray, list[Revis
     with fast_precision(device):
         chain = CoarseChain(model, evidence.points, empty, evidence.hints, SYMMETRIES[: task.turns])
         marginals = chain.marginals[tile.inner]
-        occupied, near = marginals[..., OCCUPIED] > least, marginals[..., WITHIN_A_VOXEL].sigmoid()
         for stream in task.streams:
             assert stream is not None
             judged = in_reach[::2, ::2, ::2]
             plan = chain.sample(Noise(stream), task.variety, judged, tile.corner)[tile.inner]
-            changed = (plan[..., WITHIN_A_VOXEL].sigmoid() - near).abs() > _CHANGE
-            changed |= (plan[..., OCCUPIED] > least) != occupied
-            voxels = (changed & ~beyond).nonzero()
+            voxels = (_differs(plan, marginals, least) & ~beyond).nonzero()
             logits = plan[tuple(voxels.T)].half().cpu().numpy()
             revisions.append(Revision((voxels + corner).int().cpu().numpy(), logits))
     return marginals.half().masked_fill(beyond[..., None], UNJUDGED).cpu().numpy(), revisions
+
+
+def _differs(plan: Tensor, marginals: Tensor, least: float) -> Tensor:
+    """Where two plans differ enough to matter. Voxels under the logit `least` are closed."""
+    moved = plan[..., WITHIN_A_VOXEL].sigmoid() - marginals[..., WITHIN_A_VOXEL].sigmoid()
+    opened = (plan[..., OCCUPIED] > least) != (marginals[..., OCCUPIED] > least)
+    return (moved.abs() > _CHANGE) | opened
