@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from amodal.geometry.components import clusters, connected_components
-from amodal.geometry.mesh import Mesh, face_areas, keep_faces, mesh_normals, split_long_edges
+from amodal.geometry.mesh import Mesh, face_areas, mesh_normals
+from amodal.geometry.subdivision import with_short_edges
 from amodal.geometry.voxel_grid import group_cells
 
 LONGEST_EDGE = 3.0  # cells
@@ -48,16 +49,3 @@ def grouped(rows: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
     """The rows of each label that occurs, in the labels' order."""
     order = np.argsort(labels, kind="stable")
     return np.split(rows[order], np.flatnonzero(np.diff(labels[order])) + 1) if len(rows) else []
-
-
-def with_short_edges(mesh: Mesh, longest: float) -> Mesh:
-    a, b, c = (mesh.vertices.take(corner, axis=0) for corner in mesh.faces.T)
-    long = np.max([np.linalg.norm(side, axis=1) for side in (b - a, c - b, a - c)], 0) > longest
-    if not long.any():
-        return mesh
-    extra = split_long_edges(keep_faces(mesh, long), longest)
-    return Mesh(
-        np.concatenate([mesh.vertices, extra.vertices]),
-        np.concatenate([mesh.faces[~long], extra.faces + len(mesh.vertices)]),
-        np.concatenate([mesh.confidence, extra.confidence]),
-    )

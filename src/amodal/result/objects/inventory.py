@@ -7,22 +7,25 @@ import numpy as np
 import trimesh
 
 from amodal._util.threads import in_parallel
-from amodal.geometry.free_space import FreeSpace
 from amodal.geometry.mesh import Mesh
 from amodal.result.objects.facets import Facets
 from amodal.result.objects.segmentation import Segmentation
 from amodal.result.objects.standing import standing_solid
+from amodal.result.queries.measurements import Measurements
 from amodal.result.record import Record
+from amodal.result.support import Support
 from amodal.result.surface import Surface
 
 Restore = Callable[[Mesh, int], Surface]  # from a levelled mesh, and its completion's number
 
 
 class Inventory:
-    """Completions are numbered from the best guess, which is 0. Each is closed when first needed."""
+    """Completions are numbered from the best guess, which is 0. Each is closed on demand."""
 
-    def __init__(self, record: Record, free: FreeSpace) -> None:
-        self.record, self._free = record, free.eroded()
+    def __init__(self, record: Record, support: Support) -> None:
+        self.record, self.support = record, support
+        voxel = max(record.estimate.volume.spacing, support.reach)
+        self._free = Measurements(record, voxel).free_space.eroded()
         best = Facets.of(record.completions[0], record.estimate.cell)
         self.segmentation = Segmentation(record.scan, best)
         self._solids: dict[int, list[Mesh]] = {}
@@ -36,6 +39,9 @@ class Inventory:
             if len(solid.faces)
         }
         return sorted(volumes, key=lambda label: -volumes[label])
+
+    def things(self, restore: Restore) -> list["Thing"]:
+        return [Thing(self, label, restore) for label in self.order]
 
     def labelled(self, number: int) -> tuple[Facets, np.ndarray]:
         """A completion's faces, and the object that each belongs to."""

@@ -56,6 +56,10 @@ class Plane:
     def covers(self, points: np.ndarray) -> np.ndarray:
         return self.covered[self._columns(points)]
 
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        """Which points are its own surface."""
+        return self.covers(points) & (np.abs(self.rise(points)) <= self.margin)
+
     def rise(self, points: np.ndarray) -> np.ndarray:
         """How far each point is above it, or above its nearest part."""
         return points[:, 2] - self.heights[self._columns(points)]
@@ -71,7 +75,10 @@ def find_planes(facets: Facets, floor: float | None) -> list[Plane]:
     if not len(level):
         return []
     cubes = group_cells(facets.centres[level], cell)
-    points, areas = facets.centres[level[cubes.firsts]], np.bincount(cubes.labels, facets.areas[level])
+    points, areas = (
+        facets.centres[level[cubes.firsts]],
+        np.bincount(cubes.labels, facets.areas[level]),
+    )
     labels = clusters(points * [1, 1, ACROSS / STEP], ACROSS * cell)
     smallest = min(SMALLEST, SMALLEST_SHARE * facets.areas.sum())
     planes, ground = [], []

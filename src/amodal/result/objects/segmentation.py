@@ -63,12 +63,16 @@ class Segmentation:
         """Each face takes the label of the best guess's nearest, if it is joined to that object."""
         if other is self.best:
             return self.labels
-        labels, own, rows = np.full(len(other.centres), FIXED), self._loose(self.best), self._loose(other)
+        labels, own, rows = (
+            np.full(len(other.centres), FIXED),
+            self._loose(self.best),
+            self._loose(other),
+        )
         if not self.footings or not len(rows):
             return labels
         # What an object stands on is left out, or it would take the object's lower half.
         for plane in {footing.plane for footing in self.footings} - {self.floor}:
-            carried = (self.labels[own] == FIXED) & _in_layer(plane, self.best.centres[own])
+            carried = (self.labels[own] == FIXED) & plane.holds(self.best.centres[own])
             own = own[~carried]
         tree = KDTree(self.best.centres[own], balanced_tree=False, compact_nodes=False)
         gaps, nearest = tree.query(other.centres[rows], distance_upper_bound=20 * other.cell)
@@ -84,6 +88,14 @@ class Segmentation:
                 if close[piece].any():
                     labels[piece] = label
         return labels
+
+    def carrier(self, label: int) -> int:
+        """The object that this one stands on, or else `FIXED`."""
+        plane = self.footings[label].plane
+        if plane.is_floor:
+            return FIXED
+        labels, counts = np.unique(self.labels[plane.holds(self.best.centres)], return_counts=True)
+        return max(int(labels[counts.argmax()]), FIXED)
 
     def _loose(self, facets: Facets) -> np.ndarray:
         """The faces that are neither floor nor wall."""
@@ -122,7 +134,9 @@ class Segmentation:
         x, y, z = scan.findings.extent
         if max(x, y, z) < LONGEST and x * y < TALLEST and z > 3 * cell:
             lowest = float(self.best.mesh.vertices[:, 2].min())
-            self.floor = Plane.through(np.c_[points[:, :2], np.full(len(points), lowest)], cell, True)
+            self.floor = Plane.through(
+                np.c_[points[:, :2], np.full(len(points), lowest)], cell, True
+            )
             self.planes, self.labels[:] = [self.floor], 0
             self.footings.append(Footing(self.floor, lowest))
 
@@ -143,7 +157,3 @@ class Segmentation:
         if plane.is_floor:
             return (plane.covers(ring) | self._by_a_wall(ring)).mean() > SURROUNDED_ON_FLOOR
         return plane.covers(ring).mean() > SURROUNDED_ON_TABLE
-
-
-def _in_layer(plane: Plane, points: np.ndarray) -> np.ndarray:
-    return plane.covers(points) & (np.abs(plane.rise(points)) <= plane.margin)

@@ -17,7 +17,9 @@ def winding_number(points: np.ndarray, vector_areas: np.ndarray, step: float) ->
     shape = [fft.next_fast_len(int(PADDING * side / step) + 8, real=True) for side in extent]
     corner = low + extent / 2 - step * np.array(shape) / 2
     homes = np.ravel_multi_index(np.rint((points - corner) / step).astype(int).T, shape)
-    waves = np.ix_(*(2 * np.pi * fft.fftfreq(n) for n in shape[:2]), 2 * np.pi * fft.rfftfreq(shape[2]))
+    waves = np.ix_(
+        *(2 * np.pi * fft.fftfreq(n) for n in shape[:2]), 2 * np.pi * fft.rfftfreq(shape[2])
+    )
     divergence = sum(
         1j * np.sin(wave) * fft.rfftn(np.bincount(homes, part, np.prod(shape)).reshape(shape))
         for wave, part in zip(waves, vector_areas.T / step**2, strict=True)

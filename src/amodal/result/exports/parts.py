@@ -1,0 +1,91 @@
+"""Convex parts for a closed object, and for open sheets. Levelled, and in metres."""
+
+from dataclasses import replace
+
+import numpy as np
+import trimesh
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from amodal.geometry.mesh import Mesh, mesh_normals, without_collapsed
+from amodal.geometry.neighbours import PointGrid
+from amodal.geometry.subdivision import with_short_edges
+from amodal.geometry.voxel_grid import group_cells
+from amodal.result.exports.convex import corners_of, is_solid, split_until_convex
+from amodal.result.objects.facets import Facets
+
+CONCAVITY, MOST_CONCAVITY = 0.05, 0.04  # of an object's diagonal, and metres
+SCRAP = 30  # square cells: a smaller part of the surroundings is left out if others stand for it
+
+
+def heading_of(points: np.ndarray) -> np.ndarray:
+    """A turn about Z, whose columns lie along the smallest rectangle about the points' plan."""
+    to_rectangle = trimesh.bounds.oriented_bounds_2D(points[:, :2])[0]
+    return Rotation.from_euler("z", np.arctan2(*to_rectangle[0, 1::-1])).as_matrix()
+
+
+def solid_parts(solid: Mesh, shelves: list[float]) -> list[np.ndarray]:
+    """No part spans the height of a shelf, so none bulges into what stands there."""
+    tolerance = min(
+        CONCAVITY * float(np.linalg.norm(np.ptp(solid.vertices, axis=0))), MOST_CONCAVITY
+    )
+    turn = heading_of(solid.vertices)
+    turned = replace(solid, vertices=(solid.vertices @ turn).astype(np.float32))
+    surface = Facets.of(turned, tolerance / 4)
+    few = group_cells(surface.centres, tolerance / 3).firsts
+    centres, normals = surface.centres[few], surface.normals[few]
+    near, tree = PointGrid(centres, tolerance), KDTree(centres, balanced_tree=False)
+
+    def strays(points: np.ndarray) -> bool:
+        points = points[~near.reaches(points)]
+        points = points[:: 1 + len(points) // 50]
+        nearest = tree.query(points, k=5)[1]
+        sides = ((points[:, None] - centres[nearest]) * normals[nearest]).sum(axis=2)
+        return bool((sides.mean(axis=1) > 0).any())
+
+    facets = Facets.of(_thinned(turned, tolerance / 2), tolerance)
+    mesh = facets.mesh
+    storeys = np.searchsorted(np.sort(shelves) + tolerance / 2, facets.centres[:, 2])
+    parts = []
+    for storey, top in enumerate([*sorted(shelves), np.inf]):
+        if len(rows := np.flatnonzero(storeys == storey)):
+            found = split_until_convex(mesh, rows, strays, tolerance)
+            parts += [np.minimum(part, [np.inf, np.inf, top]) @ turn.T for part, _ in found]
+    return [part for part in parts if is_solid(part)]
+
+
+def _thinned(solid: Mesh, size: float) -> Mesh:
+    """Vertex clustering that keeps each cube's outermost vertex, and those of the base first."""
+    reach = np.linalg.norm(solid.vertices - solid.vertices.mean(axis=0), axis=1)
+    order = np.lexsort([-reach, solid.vertices[:, 2] > solid.vertices[:, 2].min() + 1e-6])
+    cubes, labels = group_cells(solid.vertices[order], size), np.empty(len(order), np.int32)
+    labels[order], kept = cubes.labels, order[cubes.firsts]
+    return Mesh(
+        solid.vertices[kept], without_collapsed(labels[solid.faces]), solid.confidence[kept]
+    )
+
+
+def sheet_parts(sheets: Mesh, cell: float) -> list[np.ndarray]:
+    """Slabs one cell thick behind the sheets, and within about a cell of them."""
+    facets = Facets.of(sheets, cell)
+    mesh = facets.mesh
+    near = PointGrid(with_short_edges(mesh, 1.5 * cell).vertices, cell)
+    # Faces that look along different axes are kept apart, or every corner would take many parts.
+    smooth = mesh_normals(mesh.vertices, mesh.faces)[1][mesh.faces].sum(axis=1)
+    axes, found = np.abs(smooth).argmax(axis=1), []
+    for axis in np.unique(axes):
+        rows = np.flatnonzero(axes == axis)
+        found += split_until_convex(mesh, rows, lambda at: not near.reaches(at).all(), cell)
+
+    is_scrap = [facets.areas[rows].sum() < SCRAP * cell**2 for _, rows in found]
+    in_scrap = np.zeros(len(axes), bool)
+    for (_, rows), scrap in zip(found, is_scrap, strict=True):
+        in_scrap[rows] = scrap
+    larger, parts = PointGrid(facets.centres[~in_scrap], 1.5 * cell), []
+    for (part, rows), scrap in zip(found, is_scrap, strict=True):
+        if not (scrap and larger.reaches(part).all()):
+            axis = axes[rows[0]]
+            facing = facets.areas[rows] @ facets.normals[rows, axis]
+            behind = np.eye(3)[axis] * (cell if facing < 0 else -cell)
+            parts.append(corners_of(np.vstack([part, part + behind])))
+    return [part for part in parts if is_solid(part)]
