@@ -14,7 +14,7 @@ from amodal.geometry.points import edges
 from amodal.geometry.sampling import even_weights, faces_by_area, interpolate
 
 MOST_PROBES = 2000  # on one hull
-EVENNESS = 0.3  # what a split costs more for peeling off a few faces
+EVENNESS = 0.6  # what a split costs more for peeling off a few faces
 MOST_SWEPT = 1000  # faces from which a split is chosen
 
 

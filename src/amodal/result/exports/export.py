@@ -16,7 +16,7 @@ from amodal.result.files.destination import Destination
 from amodal.result.objects.inventory import Inventory
 from amodal.result.queries.grid import World
 
-SUFFIXES = ".xml", ".urdf", ".yaml", ".yml", ".npz"
+SCENES, MAPS = (".xml", ".urdf"), (".yaml", ".yml")
 # Degrees. A map must stay in the frame that a robot is localised in, even if its floor slopes a
 # little there. A simulator's floor must be exactly level.
 MAP_LEAN = 2.0
@@ -41,7 +41,7 @@ class Export:
         inputs: tuple[Path, ...],
     ) -> "Export":
         path = Path(path).expanduser()
-        if path.suffix.lower() not in SUFFIXES:
+        if path.suffix.lower() not in (*SCENES, *MAPS, ".npz"):
             raise InputError(
                 f"{path}: an export ends in .xml (MJCF), .urdf, .yaml (a ROS map) or .npz (a grid)"
             )
@@ -50,12 +50,14 @@ class Export:
                 raise InputError("this result has no samples; complete the scan with --samples")
             check_number("sample", sample, 0, samples - 1, whole=True)
         names = [path.name, *([maps.image_name(path)] if _is_map(path) else [])]
+        if path.suffix.lower() not in SCENES and _is_within(path, inputs):
+            inputs += tuple(map(path.with_name, names))  # recordings have files of these kinds
         replaced = _checked(path.parent, names, overwrite, inputs)
         return cls(path, 0 if sample is None else int(sample) + 1, replaced, inputs)
 
     @property
     def is_scene(self) -> bool:
-        return self.path.suffix.lower() in (".xml", ".urdf")
+        return self.path.suffix.lower() in SCENES
 
     def write_grid(self, world: World, cell: float, height: float) -> None:
         upright = upright_frame(world.record.scan.frame, MAP_LEAN)
@@ -89,7 +91,11 @@ class Export:
 
 
 def _is_map(path: Path) -> bool:
-    return path.suffix.lower() in (".yaml", ".yml")
+    return path.suffix.lower() in MAPS
+
+
+def _is_within(path: Path, inputs: tuple[Path, ...]) -> bool:
+    return any(source.resolve() in path.resolve().parents for source in inputs)
 
 
 def _checked(

@@ -1,6 +1,8 @@
 """Convex parts for a closed object, and for open sheets. Levelled, and in metres."""
 
 from dataclasses import replace
+from importlib.util import find_spec
+from threading import Lock
 
 import numpy as np
 import trimesh
@@ -13,9 +15,13 @@ from amodal.geometry.subdivision import with_short_edges
 from amodal.geometry.voxel_grid import group_cells
 from amodal.result.exports.convex import corners_of, is_solid, split_until_convex
 from amodal.result.objects.facets import Facets
+from amodal.result.objects.standing import as_manifold, as_trimesh
 
 CONCAVITY, MOST_CONCAVITY = 0.05, 0.04  # of an object's diagonal, and metres
+MANY_PARTS = 64  # beyond which CoACD is worth its time, if it is installed
 SCRAP = 30  # square cells: a smaller part of the surroundings is left out if others stand for it
+
+_ONE_AT_A_TIME = Lock()  # CoACD has threads and a random generator of its own
 
 
 def heading_of(points: np.ndarray) -> np.ndarray:
@@ -51,7 +57,32 @@ def solid_parts(solid: Mesh, shelves: list[float]) -> list[np.ndarray]:
         if len(rows := np.flatnonzero(storeys == storey)):
             found = split_until_convex(mesh, rows, strays, tolerance)
             parts += [np.minimum(part, [np.inf, np.inf, top]) @ turn.T for part, _ in found]
+    if len(parts) > MANY_PARTS and not shelves and find_spec("coacd"):
+        parts = min(parts, _by_coacd(solid, tolerance) or parts, key=len)
     return [part for part in parts if is_solid(part)]
+
+
+def _by_coacd(solid: Mesh, tolerance: float) -> list[np.ndarray]:
+    """A short search, on a light mesh: its defaults would take minutes."""
+    import coacd
+
+    light = as_trimesh(as_manifold(solid).simplify(tolerance / 8))
+    with _ONE_AT_A_TIME:
+        coacd.set_log_level("error")
+        found = coacd.run_coacd(
+            coacd.Mesh(light.vertices, light.faces),
+            threshold=1.5 * tolerance,
+            real_metric=True,
+            preprocess_mode="off",
+            resolution=600,
+            mcts_nodes=6,
+            mcts_iterations=20,
+            mcts_max_depth=2,
+        )
+    base, parts = solid.vertices[:, 2].min(), [np.array(corners) for corners, _ in found]
+    for part in parts:
+        part[part[:, 2] < base + tolerance / 8, 2] = base  # as flat as it was
+    return parts
 
 
 def _thinned(solid: Mesh, size: float) -> Mesh:

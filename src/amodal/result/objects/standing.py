@@ -33,13 +33,12 @@ def standing_solid(sheets: Mesh, footing: Footing, cell: float, free: FreeSpace)
     step = min(FINENESS * cell, float(extent.max()) / FEWEST_STEPS)
     step = max(step, float(extent.prod() / MOST_NODES) ** (1 / 3))
     closed = _closed(_with_skirt(sheets, footing, cell, step), footing.base, step, free)
-    solid = Manifold(ManifoldMesh(closed.vertices, closed.faces.astype(np.uint32)))
-    solid = solid.trim_by_plane((0, 0, 1), footing.base)
+    solid = as_manifold(closed).trim_by_plane((0, 0, 1), footing.base)
     for _ in range(MOST_PROPS):
-        if solid.is_empty() or (prop := _prop(_as_trimesh(solid), footing.base, step)) is None:
+        if solid.is_empty() or (prop := _prop(as_trimesh(solid), footing.base, step)) is None:
             break
         solid = (solid + prop).trim_by_plane((0, 0, 1), footing.base)
-    shape = _as_trimesh(solid)
+    shape = as_trimesh(solid)
     nearest = KDTree(closed.vertices).query(shape.vertices, distance_upper_bound=2 * step)[1]
     confidence = np.append(closed.confidence, np.float32(0))[nearest]
     return Mesh(np.array(shape.vertices, np.float32), np.array(shape.faces, np.int32), confidence)
@@ -98,6 +97,10 @@ def _prop(shape: trimesh.Trimesh, base: float, step: float) -> Manifold | None:
     return Manifold.batch_hull([end.translate(spot), end.translate(anchor)])
 
 
-def _as_trimesh(solid: Manifold) -> trimesh.Trimesh:
+def as_manifold(closed: Mesh) -> Manifold:
+    return Manifold(ManifoldMesh(closed.vertices, closed.faces.astype(np.uint32)))
+
+
+def as_trimesh(solid: Manifold) -> trimesh.Trimesh:
     mesh = solid.to_mesh()
     return trimesh.Trimesh(np.array(mesh.vert_properties), np.array(mesh.tri_verts), process=False)
