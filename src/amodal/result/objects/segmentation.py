@@ -12,7 +12,7 @@ from amodal.geometry.neighbours import PointGrid
 from amodal.result.floor_plan import FloorPlan
 from amodal.result.objects.facets import Facets
 from amodal.result.objects.outline import Outline
-from amodal.result.objects.planes import Plane, find_planes
+from amodal.result.objects.planes import LEVEL, Plane, find_planes
 from amodal.result.queries.enclosure import is_room
 from amodal.scan import Levelled
 
@@ -58,6 +58,7 @@ class Segmentation:
             self._claim_all_on(plane, rows[self.labels[rows] == FIXED])
         if not self.footings and scan.findings.floor is None:
             self._claim_whole(scan)
+        self._drop_stumps(best, self.labels)
 
     def labels_of(self, other: Facets) -> np.ndarray:
         """Each face takes the label of the best guess's nearest, if it is joined to that object."""
@@ -87,6 +88,7 @@ class Segmentation:
             for piece in other.pieces(mine[above]):
                 if close[piece].any():
                     labels[piece] = label
+        self._drop_stumps(other, labels)
         return labels
 
     def carrier(self, label: int) -> int:
@@ -139,6 +141,15 @@ class Segmentation:
             )
             self.planes, self.labels[:] = [self.floor], 0
             self.footings.append(Footing(self.floor, lowest))
+
+    def _drop_stumps(self, facets: Facets, labels: np.ndarray) -> None:
+        """Objects are cut off a little above a table, which should not keep what is left."""
+        for plane in {footing.plane for footing in self.footings} - {self.floor}:
+            on_it = np.isin(labels, [n for n, at in enumerate(self.footings) if at.plane is plane])
+            rows = np.flatnonzero(plane.holds(facets.centres) & ~on_it)
+            rows = rows[(facets.normals[rows, 2] < LEVEL) & (plane.rise(facets.centres[rows]) > 0)]
+            near = PointGrid(facets.centres[on_it], plane.margin + facets.cell)
+            labels[rows[near.reaches(facets.centres[rows])]] = DROPPED
 
     def _stands_on(self, plane: Plane, piece: np.ndarray) -> bool:
         if self._measured[piece].sum() < FEWEST_POINTS:

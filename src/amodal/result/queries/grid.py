@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from amodal.errors import InputError
 from amodal.geometry.bvh import BVH
 from amodal.geometry.mesh import mesh_normals
-from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.points import bounds_of, dot
 from amodal.geometry.subdivision import with_short_edges
 from amodal.options import check_number
@@ -108,21 +108,27 @@ class World:
         # A large cell may hold surface that its centre is far from. In one under twice the slack,
         # for which `holding` reaches less far, the centre is within the tolerance of the point.
         free = state == "free"
-        measured = lattice.holding(self.occupancy.measured.points, slack(self.record.run.tolerance))
-        likely = lattice.holding(self.mesh.vertices[self.mesh.confidence >= LIKELY])
-        state[free & lattice.holding(self.mesh.vertices)] = "unknown"
-        state[free & likely | measured & (free | (state == "unknown"))] = "surface"
+        points, vertices = self.occupancy.measured.points, self.mesh.vertices
+        measured = lattice.holding(points, slack(self.record.run.tolerance))
+        state[free & lattice.holding(vertices)] = "unknown"
+        state[free & (measured | lattice.holding(vertices[self.mesh.confidence >= LIKELY]))] = (
+            "surface"
+        )
+        state[lattice.holding(points) & (state == "unknown")] = "surface"
         return Grid(lattice.origin, lattice.cell, state, probability, distance)
 
     def _signed_distance(self, queries: np.ndarray, states: np.ndarray) -> np.ndarray:
-        gaps = np.minimum(self._bvh.distance(queries), self.occupancy.measured.distance(queries))
-        inside = (states == "inside") | (self.occupancy.solid(queries) >= LIKELY) & (
-            states != "free"
+        mesh_gaps = self._bvh.distance(queries)
+        gaps = np.minimum(mesh_gaps, self.occupancy.measured.distance(queries))
+        inside, reach = (
+            states == "inside",
+            self.record.run.tolerance + 2 * self.record.estimate.cell,
         )
         # By a sheet, its sides place the change of sign far better than the volume's voxels do.
-        rows = np.flatnonzero(states == "surface")
-        nearest = self._vertices.nearest(queries[rows])
-        rows, nearest = rows[nearest >= 0], nearest[nearest >= 0]
+        # They also tell whether enclosed space is a solid that the method left hollow.
+        enclosed = (states == "unknown") & (self.occupancy.solid(queries) >= LIKELY)
+        rows = np.flatnonzero(enclosed | (states == "surface") & (mesh_gaps < reach))
+        nearest = self._vertices.query(queries[rows], eps=0.1)[1]
         inside[rows] = dot(queries[rows] - self.mesh.vertices[nearest], self._normals[nearest]) < 0
         return np.where(inside, -gaps, gaps)
 
@@ -131,9 +137,8 @@ class World:
         return BVH(self.record.completions[self._number])
 
     @cached_property
-    def _vertices(self) -> PointGrid:
-        reach = self.record.run.tolerance + 2 * self.record.estimate.cell
-        return PointGrid(self.mesh.vertices, reach)
+    def _vertices(self) -> KDTree:
+        return KDTree(self.mesh.vertices, balanced_tree=False)
 
     @cached_property
     def _normals(self) -> np.ndarray:
