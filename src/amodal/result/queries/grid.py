@@ -126,8 +126,9 @@ class World:
         )
         # By a sheet, its sides place the change of sign far better than the volume's voxels do.
         # They also tell whether enclosed space is a solid that the method left hollow.
-        enclosed = (states == "unknown") & (self.occupancy.solid(queries) >= LIKELY)
-        rows = np.flatnonzero(enclosed | (states == "surface") & (mesh_gaps < reach))
+        undecided = ~inside & (states != "free")
+        enclosed = self.occupancy.solid(queries) >= LIKELY
+        rows = np.flatnonzero(undecided & (enclosed | (mesh_gaps < reach)))
         nearest = self._vertices.query(queries[rows], eps=0.1)[1]
         inside[rows] = dot(queries[rows] - self.mesh.vertices[nearest], self._normals[nearest]) < 0
         return np.where(inside, -gaps, gaps)
