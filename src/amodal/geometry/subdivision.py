@@ -10,9 +10,9 @@ def with_short_edges(mesh: Mesh, longest: float) -> Mesh:
     long = np.max([np.linalg.norm(side, axis=1) for side in (b - a, c - b, a - c)], 0) > longest
     if not long.any():
         return mesh
-    extra = split_long_edges(keep_faces(mesh, long), longest)
+    mesh, extra = keep_faces(mesh, ~long), split_long_edges(keep_faces(mesh, long), longest)
     return Mesh(
         np.concatenate([mesh.vertices, extra.vertices]),
-        np.concatenate([mesh.faces[~long], extra.faces + len(mesh.vertices)]),
+        np.concatenate([mesh.faces, extra.faces + len(mesh.vertices)]),
         np.concatenate([mesh.confidence, extra.confidence]),
     )

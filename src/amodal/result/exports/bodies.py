@@ -15,6 +15,7 @@ from amodal.result.objects.inventory import Inventory
 from amodal.result.objects.planes import Plane
 from amodal.result.objects.segmentation import FIXED
 from amodal.result.support import Support
+from amodal.result.surface import SEEN_COLOR
 from amodal.scan import Frame
 
 # Small things are about half as dense as water, and large ones are hollow.
@@ -141,8 +142,9 @@ def _shave(body: Body, other: Body) -> None:
 
 
 def _color(mesh: Mesh, support: Support) -> np.ndarray:
-    observed, colors = support.of(mesh.vertices[:: 1 + len(mesh.vertices) // 2000])
-    return np.median(colors[observed], axis=0) / 255 if observed.any() else np.full(3, 0.8)
+    rows = support.witnesses(mesh.vertices[:: 1 + len(mesh.vertices) // 2000])
+    colors = support.colors[rows[rows >= 0]]
+    return np.median(colors if len(colors) else [SEEN_COLOR], axis=0) / 255
 
 
 def _in_frame(body: Body, upright: Frame) -> Body:

@@ -1,6 +1,6 @@
 """A result's objects, in each of its completions."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,7 @@ import trimesh
 
 from amodal._util.threads import in_parallel
 from amodal.geometry.mesh import Mesh
+from amodal.result.finishing.finisher import Finisher
 from amodal.result.objects.facets import Facets
 from amodal.result.objects.segmentation import Segmentation
 from amodal.result.objects.standing import standing_solid
@@ -15,8 +16,6 @@ from amodal.result.queries.measurements import Measurements
 from amodal.result.record import Record
 from amodal.result.support import Support
 from amodal.result.surface import Surface
-
-Restore = Callable[[Mesh, int], Surface]  # from a levelled mesh, and its completion's number
 
 
 class Inventory:
@@ -40,8 +39,13 @@ class Inventory:
         }
         return sorted(volumes, key=lambda label: -volumes[label])
 
-    def things(self, restore: Restore) -> list["Thing"]:
-        return [Thing(self, label, restore) for label in self.order]
+    def things(self) -> list["Thing"]:
+        return [Thing(self, label) for label in self.order]
+
+    def surface(self, label: int, number: int) -> Surface:
+        """Neither simplified nor joined to the input, either of which could open it."""
+        finisher = Finisher(replace(self.record, original=None), self.support)
+        return finisher.surface(number, light=False, cut=self.solids(number)[label])
 
     def labelled(self, number: int) -> tuple[Facets, np.ndarray]:
         """A completion's faces, and the object that each belongs to."""
@@ -68,22 +72,20 @@ class Inventory:
 class Thing:
     """An object that stands on a floor or a table, in the scan's own frame and units."""
 
-    def __init__(self, inventory: Inventory, label: int, restore: Restore) -> None:
-        self._inventory, self._label, self._restore = inventory, label, restore
+    def __init__(self, inventory: Inventory, label: int) -> None:
+        self._inventory, self._label = inventory, label
 
     @cached_property
     def best(self) -> Surface:
         """The best guess, closed and with a flat base."""
-        return self._surface(0)
+        return self._inventory.surface(self._label, 0)
 
     @cached_property
     def samples(self) -> tuple[Surface, ...]:
         """The same object in each of the result's samples."""
-        return tuple(map(self._surface, range(1, len(self._inventory.record.completions))))
+        numbers = range(1, len(self._inventory.record.completions))
+        return tuple(self._inventory.surface(self._label, number) for number in numbers)
 
     def __repr__(self) -> str:
         x, y, z = np.ptp(self._inventory.solids(0)[self._label].vertices, axis=0)
         return f"Thing({x:.3g} × {y:.3g} × {z:.3g} m)"
-
-    def _surface(self, number: int) -> Surface:
-        return self._restore(self._inventory.solids(number)[self._label], number)
