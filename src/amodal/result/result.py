@@ -30,6 +30,7 @@ from amodal.result.preview import draw_preview
 from amodal.result.queries import arguments
 from amodal.result.queries.collisions import CollisionEvidence, along
 from amodal.result.queries.distances import Distance
+from amodal.result.queries.grid import Grid, World
 from amodal.result.queries.occupancy import Occupancy
 from amodal.result.record import Record
 from amodal.result.support import Support
@@ -38,6 +39,7 @@ from amodal.result.views.camera import Camera
 from amodal.result.views.proposing import View, propose
 
 if TYPE_CHECKING:
+    from amodal.result.objects.inventory import Inventory, Thing
     from amodal.view.viewer import Viewer
 
 MOST_VIEWS = 1000
@@ -144,6 +146,37 @@ class Result:
         given = None if candidates is None else arguments.lengths("candidates", candidates)
         return propose(self.record, self.support, self._space, n, camera, given)
 
+    def grid(self, cell: float = 0.05) -> Grid:
+        """State, probability and signed distance as arrays, in cells whose side is in metres."""
+        return World(self.record, self._space, 0).grid(self.record.scan.frame, cell)
+
+    def objects(self) -> list["Thing"]:
+        """What stands on a floor or a table, largest first, each as closed surfaces."""
+        return self._inventory.things()
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        sample: int | None = None,
+        *,
+        cell: float = 0.05,
+        height: float = 1.5,
+        overwrite: bool = False,
+    ) -> None:
+        """Write MJCF (.xml), .urdf, a ROS map (.yaml) or the grid (.npz), in metres with +Z up.
+
+        sample: its place in `samples`; by default the best guess is written.
+        cell, height: in metres, the side of a map's or a grid's cells, and a map's robot's height.
+        overwrite: replace an earlier export, though never the scan.
+        """
+        from amodal.result.exports.export import Export
+
+        export = Export.of(path, sample, len(self.record.estimate.samples), overwrite, self._inputs)
+        if export.is_scene:
+            export.write_scene(self._inventory)
+        else:
+            export.write_grid(World(self.record, self._space, export.number), cell, height)
+
     def preview(self) -> Image.Image:
         """The scan, the best guess and its confidence, side by side."""
         return draw_preview(self.record, self.support)
@@ -188,9 +221,7 @@ class Result:
         def write(number: int, folder: Path) -> None:
             WRITERS[to.format](folder / to.meshes[number], self._for_file(number, to), placement)
 
-        # The scan's name may be relative, and so still right after its folder has moved.
-        inputs = (*self.record.inputs, *map(Path, self.record.scan.findings.name.split(" + ")))
-        with staged(to.folder, to.check(overwrite, inputs)) as folder:
+        with staged(to.folder, to.check(overwrite, self._inputs)) as folder:
             write(0, folder)
             if not to.whole:
                 return
@@ -228,6 +259,17 @@ class Result:
     @cached_property
     def _space(self) -> Occupancy:
         return Occupancy(self.record, self.support.reach)
+
+    @cached_property
+    def _inventory(self) -> "Inventory":
+        from amodal.result.objects.inventory import Inventory
+
+        return Inventory(self.record, self.support)
+
+    @property
+    def _inputs(self) -> tuple[Path, ...]:
+        # The scan's name may be relative, and so still right after its folder has moved.
+        return (*self.record.inputs, *map(Path, self.record.scan.findings.name.split(" + ")))
 
     @cached_property
     def _bvhs(self) -> list[BVH]:
