@@ -1,7 +1,14 @@
 """GPIS on a generated lumpy ball, beside ferreus_rbf and gpytoolbox."""
 
+import os
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
 import numpy as np
-from measuring import in_fresh_process, peak_gb, timed
+from inputs import saved
+from measuring import AMODAL, command_seconds, in_fresh_process, peak_gb, timed
 from scipy.spatial import KDTree
 
 import amodal
@@ -9,6 +16,14 @@ from amodal.gpis import GPIS, Matern, SquaredExponential, ThinPlate, along_norma
 
 WAVES = np.array([[3.0, 1, 0], [0, 4, 3], [-5, 2, 6], [11, -9, 4], [-8, -17, 15]])
 HEIGHTS = np.array([0.12, 0.08, 0.04, 0.015, 0.005])
+POISSON_SCRIPT = """
+import sys, open3d
+cloud = open3d.io.read_point_cloud(sys.argv[1])
+cloud.estimate_normals()
+cloud.orient_normals_consistent_tangent_plane(15)
+mesh, _ = open3d.geometry.TriangleMesh.create_from_point_cloud_poisson(cloud, int(sys.argv[3]))
+open3d.io.write_triangle_mesh(sys.argv[2], mesh)
+"""
 
 
 def directions(count, rng):
@@ -128,3 +143,18 @@ def growth(options):
     for task in ("fit", "complete"):
         for count in options.size([10_000, 100_000, 1_000_000], quick=[300]):
             print(f"{task:8} {count:9,}", in_fresh_process(measured, task, count))
+
+
+def command(options):
+    """From file to mesh, for the Stanford bunny if AMODAL_TEST_DATA has it, or half a ball."""
+    import open3d  # noqa: F401 (so that its absence is told as for the other parts)
+
+    with tempfile.TemporaryDirectory() as name:
+        scan = Path(os.environ.get("AMODAL_TEST_DATA", name), "scans/bunny/bun000.ply")
+        if options.quick or not scan.exists():
+            points = 0.07 * lumpy_ball(options.size(80_000, quick=600), np.random.default_rng(0))[0]
+            scan = saved(points[points[:, 2] > 0], Path(name, "ball.ply"))
+        out, seconds = Path(name, "mesh.ply"), partial(command_seconds, repeats=options.repeats)
+        ours = [*AMODAL, "complete", scan, "-o", out, "--method", "gpis", "--overwrite"]
+        peer = [sys.executable, "-c", POISSON_SCRIPT, scan, out, str(options.size(8, quick=4))]
+        print(f"{scan.name}: amodal {seconds(ours):.2f} s, Open3D script {seconds(peer):.2f} s")

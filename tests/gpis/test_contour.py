@@ -4,8 +4,10 @@ import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 
-from amodal.geometry.marching_cubes import marching_cubes
+from amodal.geometry.key_table import Memo
+from amodal.geometry.marching_cubes import Contour, clip, marching_cubes
 from amodal.gpis import GPIS, along_normals
+from amodal.gpis.surface.lattices import Lattice
 
 
 def anywhere(positions):
@@ -58,3 +60,35 @@ def test_rings_that_near_each_other_become_one_curve():
         return len(field.surface().curves())
 
     assert (count(1.5), count(0.3)) == (2, 1)
+
+
+@given(st.integers(0, 10_000))
+def test_a_clipped_mesh_is_manifold_and_its_two_parts_make_the_whole(seed):
+    ball = trimesh.creation.icosphere(1)
+    values = np.random.default_rng(seed).normal(size=len(ball.vertices))
+    parts = [clip(Contour(ball.vertices, ball.faces), sign * values) for sign in (1, -1)]
+    meshes = [trimesh.Trimesh(part.vertices, part.faces, process=False) for part in parts]
+    assert sum(mesh.area for mesh in meshes) == pytest.approx(ball.area)
+    for mesh in meshes:
+        sides = set(map(tuple, mesh.edges))
+        assert len(sides) == len(mesh.edges) and mesh.referenced_vertices.all()
+        starts = [start for start, end in sides if (end, start) not in sides]
+        assert len(starts) == len(set(starts))  # no vertex is on the boundary twice
+
+
+def test_a_memo_asks_about_each_key_once_as_it_grows():
+    rng, asked = np.random.default_rng(0), []
+    memo = Memo(lambda keys: asked.extend(keys) or np.c_[keys, -keys])
+    for count in (0, 5, 3000, 1, 0, 20_000):
+        keys = rng.integers(0, 30, (count, 3)) @ [1, 2**20, 2**40]
+        assert np.array_equal(memo(keys), np.c_[keys, -keys])
+    assert len(asked) == len(set(asked))
+
+
+def test_a_lattice_reproduces_a_trilinear_function():
+    lattice = Lattice(lambda at: at.prod(1, keepdims=True), 0.3)
+    queries = np.random.default_rng(0).uniform(-1, 1, (200, 3))
+    product = queries.prod(1, keepdims=True)
+    np.testing.assert_allclose(lattice(queries), product, atol=1e-6)
+    slopes = np.linalg.norm(product / queries, axis=1)
+    np.testing.assert_allclose(lattice.slope(queries), slopes, atol=1e-5)

@@ -1,4 +1,5 @@
 import doctest
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +15,7 @@ from scipy.special import xlogy
 from amodal import InputError
 from amodal.gpis import GPIS, Matern, SquaredExponential, ThinPlate, along_normals, inside_outside
 from amodal.gpis import field as field_module
-from amodal.gpis.kernels import LEAST_RADIUS
+from amodal.gpis.kernels import LEAST_RADIUS, Form, Kernel
 
 R = 5.0
 FORMULAS = [
@@ -52,6 +53,38 @@ def test_posterior_matches_the_formulas(dimensions, kernel, formula, solver):
     np.testing.assert_allclose(field.probability_inside(queries), marginal.cdf(0), **close)
     np.testing.assert_allclose(field.surface_likelihood(queries), marginal.pdf(0), **close)
     np.testing.assert_allclose(field.gradient(queries), np.transpose(slopes), atol=1e-4)
+
+
+def cauchy(row, count, factor):
+    for j in range(count):
+        row[j] = factor / (1 + row[j])
+
+
+def cauchy_slope(row, count, factor):
+    for j in range(count):
+        row[j] = -2 * factor / (1 + row[j]) ** 2
+
+
+class Cauchy(Kernel):
+    def form(self, dimensions):
+        return Form(cauchy, cauchy_slope, 0.5, self.scale**2)
+
+    def spectrum(self, dimensions, steps):
+        raise NotImplementedError
+
+
+@pytest.mark.parametrize("solver", ["exact", "scalable"])
+def test_a_new_kernel_needs_no_change_to_the_solvers(solver):
+    test_posterior_matches_the_formulas(3, Cauchy(), lambda r: 1 / (1 + 4 * r**2), solver)
+
+
+def test_a_posterior_works_in_another_process():
+    field = GPIS(noise=0.01).fit([-1.0, 0.0, 1.0], [1.0, -1.0, 1.0])
+    script = "import pickle, sys; print(*pickle.load(sys.stdin.buffer).mean([0.3]))"
+    done = subprocess.run(
+        [sys.executable, "-c", script], input=pickle.dumps(field), capture_output=True, check=True
+    )
+    assert float(done.stdout) == pytest.approx(field.mean([0.3])[0])
 
 
 def test_log_likelihood_is_the_normal_density():

@@ -3,9 +3,8 @@ import pytest
 
 from amodal.gpis import GPIS, Matern, ThinPlate, along_normals
 from amodal.gpis.kernels import axes
-from amodal.gpis.solvers.cholesky import factorise, solve, whiten_columns
 from amodal.gpis.solvers.cluster_tree import cluster_tree
-from amodal.gpis.solvers.inducing_points import KEPT, inducing_points, item_values, view_from
+from amodal.gpis.solvers.inducing_points import KEPT, inducing_points, item_values, process_around
 from amodal.gpis.solvers.patches import patch_tree, share_out
 
 SPACING = np.sqrt(4 * np.pi / 1700)
@@ -81,25 +80,10 @@ def test_no_queries(pair):
     assert fast.sample(none, 2).shape == (2, 0)
 
 
-def test_cholesky_matches_lapack():
-    rng = np.random.default_rng(0)
-    root, extra = rng.normal(size=(24, 30)), rng.normal(size=(24, 5))
-    matrix, lower = root @ root.T, np.linalg.cholesky(root @ root.T)
-    rows, columns, values = matrix.copy(), extra.copy(), extra[:, 0].copy()
-    factorise(rows, 0.0)
-    solve(rows, values)
-    whiten_columns(rows, columns)
-    np.testing.assert_allclose(np.triu(rows), lower.T)
-    np.testing.assert_allclose(columns, np.linalg.solve(lower, extra))
-    np.testing.assert_allclose(values, np.linalg.solve(matrix, extra[:, 0]))
-
-
 def test_a_view_counts_the_information_of_every_constraint_once():
     points = np.random.default_rng(0).normal(0, 1e-7, (5000, 3))  # so that all see one value
     inducing = inducing_points(ThinPlate(4).form(3), axes(points), np.ones(5000), 3)
-    items = np.empty(60, np.int32)
-    view_from(inducing, inducing.tree.box[-1:], items)
-    items = items[items >= 0]
+    items, _ = process_around(ThinPlate(4).form(3), inducing, inducing.tree.box[-1:], 60)
     noise = np.zeros((len(items), len(items) + KEPT))
     for row, item in enumerate(items):
         noise[row, row : row + KEPT] = inducing.noise[item]
@@ -111,7 +95,7 @@ def test_a_view_counts_the_information_of_every_constraint_once():
 
 
 def test_patches_share_out_every_query_wholly(sphere):
-    patches = patch_tree(cluster_tree(axes(sphere(5000)), KEPT), 3)
+    patches = patch_tree(cluster_tree(axes(sphere(5000)), KEPT), 3, 240)
     shares = share_out(patches, axes(np.random.default_rng(0).normal(0, 4, (500, 3))))
     np.testing.assert_allclose(np.bincount(shares.query, shares.weight, 500), 1)
     assert not patches.child[shares.patch].any()

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from amodal.errors import InputError
+from amodal.geometry.key_table import KeyTable, Memo
 from amodal.geometry.voxel_keys import HALF, cells_of, key_strides, keys_of
 
 Field = Callable[[np.ndarray], np.ndarray]
@@ -52,18 +53,15 @@ def marching_cubes(field: Field, cell: float, seeds: np.ndarray, allowed: Field)
     def positions(keys: np.ndarray) -> np.ndarray:
         return cells_of(keys, dimensions) * cell
 
-    nodes, visited = _Table(), _Table()
+    nodes, visited = Memo(lambda keys: field(positions(keys))), KeyTable()
     cells, cases = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     front = keys_of(seeds / cell)
-    while len(front := visited.missing(front)):
-        visited.add(front, np.zeros(len(front)))
-        if len(visited.keys) > MOST_CELLS:
+    while len(front := visited.add(front)[1]):
+        if visited.count > MOST_CELLS:
             raise InputError(f"the surface fills more than {MOST_CELLS:,} cells of side {cell:.3g}")
-        front = front[allowed(positions(front) + cell / 2)]
-        corners = offsets[:, None] + front
-        fresh = nodes.missing(corners.ravel())
-        nodes.add(fresh, field(positions(fresh)))
-        case = (1 << np.arange(len(offsets))) @ (nodes[corners] < 0)
+        front = np.sort(front[allowed(positions(front) + cell / 2)])  # neighbours in memory
+        negative = nodes((front[:, None] + offsets).ravel()).reshape(-1, len(offsets)) < 0
+        case = np.packbits(negative, axis=1, bitorder="little")[:, 0]
         cells.append(front)
         cases.append(case)
         onward = []
@@ -75,15 +73,40 @@ def marching_cubes(field: Field, cell: float, seeds: np.ndarray, allowed: Field)
 
     table, case = case_table(dimensions), np.concatenate(cases)
     owner, row = np.nonzero((table[:, :, 0] >= 0)[case])
-    corner, along = np.divmod(table[case[owner], row], 4)
-    edges = 4 * (np.concatenate(cells)[owner, None] + offsets[corner]) + along
-    edges, faces = np.unique(edges, return_inverse=True)
-    start, along = np.divmod(edges, 4)
-    low, high = nodes[start], nodes[start + strides[along]]
+    steps = 4 * offsets[table >> 2] + (table & 3)  # an edge's key is 4 × its low node's + its axis
+    edges = 4 * np.concatenate(cells)[owner, None] + steps[case[owner], row]
+    faces, edges = KeyTable().add(edges.ravel())
+    start, along = edges >> 2, edges & 3
+    low, high = nodes(start), nodes(start + strides[along])
     vertices = positions(start)
     # Off the nodes by a hair, so that no triangle collapses.
     vertices[np.arange(len(edges)), along] += cell * np.clip(low / (low - high), 1e-3, 1 - 1e-3)
     return Contour(vertices, faces.reshape(-1, dimensions))
+
+
+def clip(surface: Contour, values: np.ndarray) -> Contour:
+    """The part of a mesh where `values` (n,) at its vertices, linear between them, are positive.
+
+    This is marching triangles, so the new boundary is smooth and never touches itself.
+    """
+    kept = values > 0
+    corners = kept[surface.faces]
+    counts = corners[:, 0].astype(np.int8) + corners[:, 1] + corners[:, 2]
+    (cut,) = np.nonzero((counts == 1) | (counts == 2))
+    tip = counts[cut] == 1
+    odd = (corners[cut] == tip[:, None]).argmax(1)  # the corner that is alone on its side
+    a, b, c = (surface.faces[cut, (odd + turn) % 3].astype(np.int64) for turn in range(3))
+    starts, ends = np.r_[a, a], np.r_[b, c]
+    numbers, pairs = KeyTable().add(np.minimum(starts, ends) << 32 | np.maximum(starts, ends))
+    low, high = pairs >> 32, pairs & 0xFFFFFFFF
+    share = np.clip(values[low] / (values[low] - values[high]), 0.05, 0.95)[:, None]
+    crossings = (1 - share) * surface.vertices[low] + share * surface.vertices[high]
+    ab, ac = numbers.reshape(2, -1) + len(values)
+    parts = np.c_[a, ab, ac][tip], np.c_[ab, b, c][~tip], np.c_[ab, c, ac][~tip]
+    faces = np.concatenate([surface.faces.compress(counts == 3, axis=0), *parts])
+    kept = np.r_[kept, np.ones(len(pairs), bool)]
+    vertices = np.r_[surface.vertices, crossings].compress(kept, axis=0)
+    return Contour(vertices, (np.cumsum(kept) - 1)[faces])
 
 
 def sign_changes(
@@ -101,26 +124,6 @@ def sign_changes(
         starts = grid[np.abs(np.diff(signs, axis=axis, append=0)) == 2]
         seeds += [starts + cell * (0.5 + along * direction) for along in range(step)]
     return np.concatenate(seeds)
-
-
-class _Table:
-    """Numbers by integer key."""
-
-    def __init__(self) -> None:
-        self.keys, self.values = np.array([np.iinfo(np.int64).max]), np.zeros(1)
-
-    def missing(self, keys: np.ndarray) -> np.ndarray:
-        keys = np.sort(keys, kind="stable")
-        keys = keys[np.diff(keys, prepend=-1) > 0]
-        return keys[self.keys[np.searchsorted(self.keys, keys)] != keys]
-
-    def add(self, sorted_keys: np.ndarray, values: np.ndarray) -> None:
-        at = np.searchsorted(self.keys, sorted_keys)
-        self.keys = np.insert(self.keys, at, sorted_keys)
-        self.values = np.insert(self.values, at, values)
-
-    def __getitem__(self, keys: np.ndarray) -> np.ndarray:
-        return self.values[np.searchsorted(self.keys, keys)]
 
 
 @functools.cache

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import ClassVar, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,6 +37,7 @@ class GPIS:
     kernel: Kernel | None = None
     noise: ArrayLike | None = None
     solver: SolverName = "auto"
+    patch_size: ClassVar[int] = 384  # observations that each patch of the scalable solver takes
 
     def fit(
         self,
@@ -70,7 +71,8 @@ class GPIS:
             free.add("noise")
         kernel, noise = tuning.tune(kernel, points, values, self._noise(values), free)
         problem = kernel.form(dimensions), axes(points), noise**2
-        solver = ExactSolver(*problem) if exact else ScalableSolver(*problem, dimensions)
+        patches = dimensions, self.patch_size
+        solver = ExactSolver(*problem) if exact else ScalableSolver(*problem, *patches)
         return Posterior(kernel, noise, domain, points, values, solver)
 
     def _exact(self, count: int) -> bool:

@@ -7,15 +7,12 @@ The thin plates are from Williams and Fitzgibbon (2006), and the rest from Rasmu
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.gpis.compiling import compiled
+from amodal.gpis.compiling import RowFunction, as_c_function, call_on_row, compiled, internal
 from amodal.gpis.domain import Domain
-
-CUBIC, LOGARITHMIC, GAUSSIAN, MATERN_3_2, MATERN_5_2 = range(5)
 
 # The least radius, in diameters of the domain, at which a thin plate is positive definite.
 # In 3D it was found from the eigenvalues of each spherical harmonic over a ball.
@@ -23,13 +20,31 @@ LEAST_RADIUS = {1: 1.0, 2: 1.0, 3: 4 / 3}
 ROOM = 3.0  # a default domain is this many times as wide as the data
 JITTER = 4e-13  # the share of the prior variance that rounding can hide
 
+Compiled = tuple[int, float, float]  # a row function's address, 1 / size², and its factor
 
-class Form(NamedTuple):
-    """A kernel as compiled code takes it: `variance` times a function of distance / `size`."""
 
-    kind: int
+@dataclass(frozen=True)
+class Form:
+    """A kernel as the solvers take it: `variance` times a profile of r = distance / `size`.
+
+    Both functions are given r². `profile` is 1 at zero, and `slope` is its derivative over r.
+    """
+
+    profile: RowFunction
+    slope: RowFunction
     size: float
     variance: float
+
+    def compiled(self, slope: bool = False) -> Compiled:
+        unit = 1 / self.size**2
+        function = as_c_function(self.slope if slope else self.profile)
+        return function.address, float(unit), float(self.variance * (unit if slope else 1))
+
+    def matrix(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """The covariances (n, m) between points (3, n) and (3, m)."""
+        matrix = np.empty((a.shape[1], b.shape[1]))
+        _fill_matrix(self.compiled(), a, b, matrix)
+        return matrix
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +71,7 @@ class Kernel(ABC):
 
     def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """The covariances (n, m) between points (n, d) and (m, d)."""
-        return covariances(self.form(np.shape(a)[1]), axes(a), axes(b))
+        return self.form(np.shape(a)[1]).matrix(axes(a), axes(b))
 
 
 @dataclass(frozen=True)
@@ -72,16 +87,17 @@ class ThinPlate(Kernel):
         if self.radius is None:
             raise InputError("a thin plate has no radius until it is given one or fitted")
         variance = {1: self.radius**3 / 12, 2: self.radius**2, 3: self.radius**3}[dimensions]
-        kind = LOGARITHMIC if dimensions == 2 else CUBIC
-        return Form(kind, float(self.radius), float(self.scale**2 * variance))
+        shape = (_logarithmic, _logarithmic_slope) if dimensions == 2 else (_cubic, _cubic_slope)
+        return Form(*shape, self.radius, self.scale**2 * variance)
 
     def spectrum(self, dimensions: int, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # A power law, cut off where it gives slopes the variance that the kernel gives them.
         span, lowest = math.log(1e5), 1.7
-        features = lowest * np.exp(span * steps)
+        frequencies = lowest * np.exp(span * steps)
         factor, power = {1: (24 / math.pi, 3), 2: (8, 2), 3: (96 / math.pi, 3)}[dimensions]
         form = self.form(dimensions)
-        return features / form.size, form.variance * factor / features**power * span / len(steps)
+        shares = factor / frequencies**power * span / len(steps)
+        return frequencies / form.size, form.variance * shares
 
     def cover(self, needed: Domain, data: Domain) -> tuple[Kernel, Domain]:
         factor = 2 * LEAST_RADIUS[len(needed.centre)]
@@ -102,12 +118,12 @@ class SquaredExponential(Kernel):
     length: float = 1.0
 
     def form(self, dimensions: int) -> Form:
-        return Form(GAUSSIAN, float(self.length), float(self.scale**2))
+        return Form(_gaussian, _gaussian_slope, self.length, self.scale**2)
 
     def spectrum(self, dimensions: int, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        features = 0.01 * 800**steps
-        shares = features**dimensions * np.exp(-(features**2) / 2)
-        return features / self.length, self.scale**2 * shares / shares.sum()
+        frequencies = 0.01 * 800**steps
+        shares = frequencies**dimensions * np.exp(-(frequencies**2) / 2)
+        return frequencies / self.length, self.scale**2 * shares / shares.sum()
 
 
 @dataclass(frozen=True)
@@ -123,13 +139,66 @@ class Matern(Kernel):
             raise InputError(f"Matérn's smoothness must be 1.5 or 2.5, not {self.smoothness}")
 
     def form(self, dimensions: int) -> Form:
-        kind = MATERN_3_2 if self.smoothness == 1.5 else MATERN_5_2
-        return Form(kind, self.length / math.sqrt(2 * self.smoothness), float(self.scale**2))
+        rough = self.smoothness == 1.5
+        shape = (_matern_3, _matern_3_slope) if rough else (_matern_5, _matern_5_slope)
+        return Form(*shape, self.length / math.sqrt(2 * self.smoothness), self.scale**2)
 
     def spectrum(self, dimensions: int, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        features = 0.01 * 1e6**steps
-        shares = features**dimensions / (1 + features**2) ** (self.smoothness + dimensions / 2)
-        return features / self.form(dimensions).size, self.scale**2 * shares / shares.sum()
+        frequencies = 0.01 * 1e6**steps
+        shares = frequencies**dimensions / (1 + frequencies**2) ** (
+            self.smoothness + dimensions / 2
+        )
+        return frequencies / self.form(dimensions).size, self.scale**2 * shares / shares.sum()
+
+
+def _cubic(row: np.ndarray, count: int, factor: float) -> None:
+    for j in range(count):
+        row[j] = factor * (1 + row[j] * (2 * math.sqrt(row[j]) - 3))
+
+
+def _cubic_slope(row: np.ndarray, count: int, factor: float) -> None:
+    for j in range(count):
+        row[j] = factor * 6 * (math.sqrt(row[j]) - 1)
+
+
+def _logarithmic(row: np.ndarray, count: int, factor: float) -> None:
+    for j in range(count):
+        row[j] = factor * (1 + row[j] * (math.log(max(row[j], 1e-300)) - 1))
+
+
+def _logarithmic_slope(row: np.ndarray, count: int, factor: float) -> None:
+    for j in range(count):
+        row[j] = factor * 2 * math.log(max(row[j], 1e-300))
+
+
+def _gaussian(row: np.ndarray, count: int, factor: float) -> None:
+    for j in range(count):
+        row[j] = factor * math.exp(-row[j] / 2)
+
+
+def _gaussian_slope(row: np.ndarray, count: int, factor: float) -> None:
+    for j in range(count):
+        row[j] = -factor * math.exp(-row[j] / 2)
+
+
+def _matern_3(row: np.ndarray, count: int, factor: float) -> None:
+    for j in range(count):
+        row[j] = factor * (1 + math.sqrt(row[j])) * math.exp(-math.sqrt(row[j]))
+
+
+def _matern_3_slope(row: np.ndarray, count: int, factor: float) -> None:
+    for j in range(count):
+        row[j] = -factor * math.exp(-math.sqrt(row[j]))
+
+
+def _matern_5(row: np.ndarray, count: int, factor: float) -> None:
+    for j in range(count):
+        row[j] = factor * (1 + math.sqrt(row[j]) + row[j] / 3) * math.exp(-math.sqrt(row[j]))
+
+
+def _matern_5_slope(row: np.ndarray, count: int, factor: float) -> None:
+    for j in range(count):
+        row[j] = -factor * (1 + math.sqrt(row[j])) / 3 * math.exp(-math.sqrt(row[j]))
 
 
 def axes(points: np.ndarray) -> np.ndarray:
@@ -139,76 +208,62 @@ def axes(points: np.ndarray) -> np.ndarray:
     return laid
 
 
-@compiled
-def fill_row(form: Form, x: float, y: float, z: float, others: np.ndarray, row: np.ndarray) -> None:
-    """The covariances of one point with the last `len(row)` of `others` (3, n)."""
-    first, unit, variance = others.shape[1] - len(row), 1 / form.size**2, form.variance
-    xs, ys, zs = others[0, first:], others[1, first:], others[2, first:]
+@internal
+def fill_row(
+    kernel: Compiled, x: float, y: float, z: float, others: np.ndarray, row: np.ndarray
+) -> None:
+    """The covariances of one point with `others` (3, n)."""
+    address, unit, factor = kernel
     for j in range(len(row)):
-        row[j] = ((xs[j] - x) ** 2 + (ys[j] - y) ** 2 + (zs[j] - z) ** 2) * unit
-    if form.kind == CUBIC:
-        for j in range(len(row)):
-            row[j] = variance * (1 + row[j] * (2 * math.sqrt(row[j]) - 3))
-    elif form.kind == LOGARITHMIC:
-        for j in range(len(row)):
-            row[j] = variance * (1 + row[j] * (math.log(max(row[j], 1e-300)) - 1))
-    elif form.kind == GAUSSIAN:
-        for j in range(len(row)):
-            row[j] = variance * math.exp(-row[j] / 2)
-    else:
-        third = 1 / 3 if form.kind == MATERN_5_2 else 0.0
-        for j in range(len(row)):
-            r = math.sqrt(row[j])
-            row[j] = variance * (1 + r + third * row[j]) * math.exp(-r)
+        dx, dy, dz = others[0, j] - x, others[1, j] - y, others[2, j] - z
+        row[j] = (dx * dx + dy * dy + dz * dz) * unit
+    call_on_row(address, row, factor)
 
 
 @compiled
-def covariances(form: Form, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    matrix = np.empty((a.shape[1], b.shape[1]))
+def _fill_matrix(kernel: Compiled, a: np.ndarray, b: np.ndarray, matrix: np.ndarray) -> None:
     for i in range(len(matrix)):
-        fill_row(form, a[0, i], a[1, i], a[2, i], b, matrix[i])
-    return matrix
+        fill_row(kernel, a[0, i], a[1, i], a[2, i], b, matrix[i])
 
 
-@compiled
 def weighted_sums(
-    form: Form, at: np.ndarray, points: np.ndarray, weights: np.ndarray
+    kernel: Compiled,
+    at: np.ndarray,
+    points: np.ndarray,
+    items: np.ndarray,
+    weights: np.ndarray,
+    process: np.ndarray,
 ) -> np.ndarray:
-    """Σ weight × covariance (m, c) at each of `at` (3, m), for each row of `weights` (c, n)."""
-    sums, row = np.empty((at.shape[1], len(weights))), np.empty(points.shape[1])
-    for i in range(len(sums)):
-        fill_row(form, at[0, i], at[1, i], at[2, i], points, row)
-        for column in range(len(weights)):
-            total = 0.0
-            for j in range(len(row)):
-                total += row[j] * weights[column, j]
-            sums[i, column] = total
+    """Σ weight × covariance (m, c) at each of `at` (3, m), each in its own `process` (m,).
+
+    Process p has `weights[:, p]` (c, k) on the rows `items[p]` (k,) of `points` (n, 3).
+    """
+    sums, scratch = np.empty((len(process), len(weights))), np.empty((4, items.shape[1]))
+    _fill_sums(kernel, at, points, items, weights, process, scratch, sums)
     return sums
 
 
 @compiled
-def weighted_slopes(
-    form: Form, at: np.ndarray, points: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """The gradients (m, 3) of `weighted_sums` for one row of weights (n,)."""
-    slopes, unit = np.empty((at.shape[1], 3)), 1 / form.size**2
-    for i in range(len(slopes)):
-        x = y = z = 0.0
-        for j in range(points.shape[1]):
-            dx, dy, dz = at[0, i] - points[0, j], at[1, i] - points[1, j], at[2, i] - points[2, j]
-            pull = weights[j] * _slope_over_distance(form.kind, (dx**2 + dy**2 + dz**2) * unit)
-            x, y, z = x + pull * dx, y + pull * dy, z + pull * dz
-        slopes[i, 0], slopes[i, 1], slopes[i, 2] = x, y, z
-    return slopes * (form.variance * unit)
-
-
-@compiled
-def _slope_over_distance(kind: int, squared: float) -> float:
-    r = math.sqrt(squared)
-    if kind == CUBIC:
-        return 6 * (r - 1)
-    if kind == LOGARITHMIC:
-        return 2 * math.log(max(squared, 1e-300))
-    if kind == GAUSSIAN:
-        return -math.exp(-squared / 2)
-    return -math.exp(-r) * (1.0 if kind == MATERN_3_2 else (1 + r) / 3)
+def _fill_sums(
+    kernel: Compiled,
+    at: np.ndarray,
+    points: np.ndarray,
+    items: np.ndarray,
+    weights: np.ndarray,
+    process: np.ndarray,
+    scratch: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    row, last = scratch[3], -1
+    for i in range(len(sums)):
+        if process[i] != last:
+            last = process[i]
+            for j in range(len(row)):
+                for axis in range(3):
+                    scratch[axis, j] = points[items[last, j], axis]
+        fill_row(kernel, at[0, i], at[1, i], at[2, i], scratch, row)
+        for column in range(sums.shape[1]):
+            total = 0.0
+            for j in range(len(row)):
+                total += row[j] * weights[column, last, j]
+            sums[i, column] = total

@@ -49,9 +49,7 @@ class Posterior:
         return self._solver.variance(self._local(queries)).clip(0)
 
     def mean_and_variance(self, queries: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """Both, for the price of the variance."""
-        mean, variance = self._mean.moments(self._local(queries)).T
-        return mean, variance.clip(0)
+        return self.mean(queries), self.variance(queries)
 
     def covariance(self, queries: ArrayLike) -> np.ndarray:
         at = self._local(queries)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from amodal._util.threads import in_parallel
-from amodal.gpis.compiling import compiled
+from amodal.gpis.compiling import compiled, internal
 from amodal.gpis.kernels import Kernel, axes
 from amodal.gpis.solvers.solver import batches
 
@@ -16,9 +16,7 @@ FEATURES = 768
 class PriorDraws:
     """Thin plates get a constant of the wrong variance, which any observation takes out again."""
 
-    features: (
-        np.ndarray
-    )  # (draws, 5, FEATURES): three frequencies and a phase in turns, an amplitude
+    features: np.ndarray  # (draws, 5, FEATURES): frequencies and a phase in turns, an amplitude
 
     @classmethod
     def of(
@@ -52,7 +50,7 @@ def _sum_features(features: np.ndarray, at: np.ndarray) -> np.ndarray:
     return sums
 
 
-@compiled
+@internal
 def _cosine(turns: float) -> float:
     """cos(2π turns) to 1e-11, as a polynomial: the library's cosine does not vectorise."""
     angle = 2 * np.pi * (0.25 - abs(turns - np.floor(turns + 0.5)))

@@ -8,14 +8,14 @@ An item is a constraint or an inducing point. A view is a set of items that coun
 once.
 """
 
-import heapq
 from typing import NamedTuple
 
 import numpy as np
 
-from amodal.gpis.compiling import compiled
-from amodal.gpis.kernels import JITTER, Form, fill_row
+from amodal.gpis.compiling import compiled, internal
+from amodal.gpis.kernels import JITTER, Compiled, Form, fill_row
 from amodal.gpis.solvers.cluster_tree import Clusters, cluster_tree, diagonal, gap
+from amodal.gpis.solvers.exact import ExactSolver
 
 KEPT = 6  # enough for a value, a slope and some of the bending
 
@@ -49,15 +49,17 @@ def inducing_points(
     )
     inducing.points[:count] = points.T[tree.order]
     inducing.noise[:count, 0] = noise_variance[tree.order]
-    _reduce_clusters(form, inducing, dimensions)
+    _reduce_clusters(form.compiled(), JITTER * form.variance, inducing, dimensions)
     return inducing
 
 
 @compiled
-def _reduce_clusters(form: Form, inducing: InducingPoints, dimensions: int) -> None:
+def _reduce_clusters(
+    kernel: Compiled, jitter: float, inducing: InducingPoints, dimensions: int
+) -> None:
     tree, most = inducing.tree, 2 * KEPT
     inputs, ranked = np.empty(most, np.int64), np.empty(most, np.int64)
-    positions = np.zeros((3, most + 6))
+    positions = np.empty((3, most + 6))
     prior, weights = np.empty((most, most + 6)), np.empty((most, most))
     noise, joint = np.empty((most, most)), np.empty((most, most))
     for node in range(len(tree.child) - 1, -1, -1):
@@ -70,19 +72,22 @@ def _reduce_clusters(form: Form, inducing: InducingPoints, dimensions: int) -> N
             for i in range(count):
                 positions[axis, i] = inducing.points[inputs[i], axis]
             # Probes around the cluster stand for the query points that will use it.
-            positions[axis, count:] = (tree.box[node, 0, axis] + tree.box[node, 1, axis]) / 2
+            for i in range(count, most + 6):
+                positions[axis, i] = (tree.box[node, 0, axis] + tree.box[node, 1, axis]) / 2
             if axis < dimensions:
                 positions[axis, count + 2 * axis] += 1.5 * diagonal(tree.box, node)
                 positions[axis, count + 2 * axis + 1] -= 1.5 * diagonal(tree.box, node)
-        noise[:] = weights[:] = 0.0
+        for i in range(most):
+            for j in range(most):
+                noise[i, j] = weights[i, j] = 0.0
         for i in range(count):
-            fill_row(form, positions[0, i], positions[1, i], positions[2, i], positions, prior[i])
-            prior[i, i] += JITTER * form.variance
+            fill_row(kernel, positions[0, i], positions[1, i], positions[2, i], positions, prior[i])
+            prior[i, i] += jitter
             weights[i, i], ranked[i] = 1.0, i
             for j in range(min(KEPT, count - i)):
                 noise[i, i + j] = noise[i + j, i] = inducing.noise[inputs[i], j]
 
-        _choose(prior, noise, weights, ranked[:count], width, JITTER * form.variance)
+        _choose(prior, noise, weights, ranked[:count], width, jitter)
         loss = _fold(prior, noise, weights, ranked[:count], joint)
 
         inducing.loss[node] = loss + inducing.loss[child] + inducing.loss[child + 1]
@@ -96,7 +101,7 @@ def _reduce_clusters(form: Form, inducing: InducingPoints, dimensions: int) -> N
                 inducing.mix[item - len(tree.order), j] = weights[i, j]
 
 
-@compiled
+@internal
 def _choose(
     prior: np.ndarray,
     noise: np.ndarray,
@@ -115,7 +120,7 @@ def _choose(
         for candidate in range(rank, count):
             i, explained = ranked[candidate], 0.0
             for probe in range(count, width):
-                explained += prior[i, probe] ** 2
+                explained += prior[i, probe] * prior[i, probe]
             explained /= prior[i, i] + noise[i, i] / 2
             if explained > most:
                 best, most = candidate, explained
@@ -125,17 +130,18 @@ def _choose(
             prior[i, i] = max(prior[i, i], jitter)
 
 
-@compiled
+@internal
 def _fold(
     prior: np.ndarray, noise: np.ndarray, weights: np.ndarray, ranked: np.ndarray, joint: np.ndarray
 ) -> float:
     """Take out of the chosen items what the contrasts reveal of their noise; return the loss."""
     count, loss = len(ranked), 0.0
     for i in ranked[:KEPT]:
-        weights[i, :] = 0.0
-        weights[i, i] = 1.0
+        for j in range(count):
+            weights[i, j] = i == j
     for i in range(count):
-        joint[i, :] = 0.0
+        for j in range(count):
+            joint[i, j] = 0.0
         for k in range(count):
             shared = 0.0
             for j in range(count):
@@ -151,7 +157,7 @@ def _fold(
     return loss
 
 
-@compiled
+@internal
 def _eliminate(
     matrix: np.ndarray, weights: np.ndarray, pivot: int, rows: np.ndarray, width: int
 ) -> None:
@@ -163,7 +169,7 @@ def _eliminate(
             weights[i, j] -= factor * weights[pivot, j]
 
 
-@compiled
+@internal
 def _children_items(inducing: InducingPoints, node: int, found: np.ndarray) -> int:
     count = 0
     for child in range(inducing.tree.child[node], inducing.tree.child[node] + 2):
@@ -173,38 +179,57 @@ def _children_items(inducing: InducingPoints, node: int, found: np.ndarray) -> i
     return count
 
 
-@compiled
 def item_values(inducing: InducingPoints, values: np.ndarray) -> np.ndarray:
     """The values (sets, items) of all items, from those of the constraints (sets, n)."""
-    order, inputs = inducing.tree.order, np.empty(2 * KEPT, np.int64)
     result = np.zeros((len(values), len(inducing.points)))
-    for row in range(len(values)):
-        for item in range(len(order)):
-            result[row, item] = values[row, order[item]]
-        for node in range(len(inducing.items) - 1, -1, -1):
-            if inducing.tree.child[node] == 0:
-                continue
-            count = _children_items(inducing, node, inputs)
-            for item in range(inducing.items[node, 0], inducing.items[node, 1]):
-                for j in range(count):
-                    result[row, item] += inducing.mix[item - len(order), j] * result[row, inputs[j]]
+    result[:, : values.shape[1]] = values[:, inducing.tree.order]
+    for row in result:
+        _mix_upwards(inducing, row, np.empty(2 * KEPT, np.int64))
     return result
 
 
 @compiled
-def view_from(inducing: InducingPoints, boxes: np.ndarray, found: np.ndarray) -> None:
-    """Fill `found` with items that count each constraint once, finest near `boxes` (m, 2, 3).
+def _mix_upwards(inducing: InducingPoints, values: np.ndarray, inputs: np.ndarray) -> None:
+    for node in range(len(inducing.items) - 1, -1, -1):
+        if inducing.tree.child[node] == 0:
+            continue
+        count = _children_items(inducing, node, inputs)
+        for item in range(inducing.items[node, 0], inducing.items[node, 1]):
+            for j in range(count):
+                values[item] += inducing.mix[item - len(inducing.tree.order), j] * values[inputs[j]]
 
-    Entries left over are set to -1.
-    """
+
+def process_around(
+    form: Form, inducing: InducingPoints, boxes: np.ndarray, most: int
+) -> tuple[np.ndarray, ExactSolver]:
+    """A view of at most so many items, finest near `boxes` (m, 2, 3), and the process on them."""
+    items, nodes, urgencies = np.empty(most, np.int32), np.empty(most, np.int64), np.empty(most)
+    items = items[: _fill_view(inducing, boxes, nodes, urgencies, items)]
+    return items, ExactSolver(form, inducing.points[items].T.copy(), inducing.noise[items])
+
+
+@compiled
+def _fill_view(
+    inducing: InducingPoints,
+    boxes: np.ndarray,
+    nodes: np.ndarray,
+    urgencies: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    """Open the most urgent of the waiting `nodes` while `found` has room; return how many items."""
     tree, items = inducing.tree, inducing.items
+    waiting, used, written = 1, items[0, 1] - items[0, 0], 0
     blur = 0.15 * diagonal(boxes, 0) + 1e-6 * diagonal(tree.box, 0) + 1e-100
-    heap, used, written = [(0.0, 0)], items[0, 1] - items[0, 0], 0
-    while heap:
-        _, node = heapq.heappop(heap)
+    nodes[0] = 0
+    while waiting:
+        best = 0
+        for slot in range(1, waiting):
+            best = slot if urgencies[slot] > urgencies[best] else best
+        node, waiting = nodes[best], waiting - 1
+        nodes[best], urgencies[best] = nodes[waiting], urgencies[waiting]
         child = tree.child[node]
         more = -KEPT
-        for part in range(child, child + 2):
+        for part in range(child, child + 2 * (child > 0)):
             more += items[part, 1] - items[part, 0]
         if child == 0 or used + more > len(found):
             for item in range(items[node, 0], items[node, 1]):
@@ -213,11 +238,15 @@ def view_from(inducing: InducingPoints, boxes: np.ndarray, found: np.ndarray) ->
             continue
         used += more
         for part in range(child, child + 2):
-            distance = gap(tree.box, part, boxes, 0)
-            for index in range(1, len(boxes)):
+            distance = np.inf
+            for index in range(len(boxes)):
                 distance = min(distance, gap(tree.box, part, boxes, index))
             urgency = diagonal(tree.box, part) / (distance + blur) ** 2.6
             if distance == 0:
                 urgency *= 1e3
-            heapq.heappush(heap, (-urgency * min(inducing.loss[part], 1.0) ** 0.5, part))
-    found[written:] = -1
+            nodes[waiting], urgencies[waiting] = (
+                part,
+                urgency * min(inducing.loss[part], 1.0) ** 0.5,
+            )
+            waiting += 1
+    return written

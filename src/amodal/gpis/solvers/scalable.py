@@ -15,20 +15,23 @@ from amodal.gpis.solvers.inducing_points import inducing_points, item_values
 from amodal.gpis.solvers.overview import Overview
 from amodal.gpis.solvers.partition_of_unity import PartitionOfUnity, PatchInterpolant
 
+OVERVIEW = 6.25  # times as many observations as a patch takes
+
 
 class ScalableSolver:
     joint_limit = 200
 
     def __init__(
-        self, form: Form, points: np.ndarray, noise_variance: np.ndarray, dimensions: int
+        self, form: Form, points: np.ndarray, noise_variance: np.ndarray, dimensions: int, size: int
     ) -> None:
-        self.form = form
+        """`size` is the number of observations that a patch conditions on."""
+        self.form, self.overview_size = form, round(OVERVIEW * size)
         self.inducing = inducing_points(form, points, noise_variance, dimensions)
-        self.partition = PartitionOfUnity(form, self.inducing, dimensions)
+        self.partition = PartitionOfUnity(form, self.inducing, dimensions, size)
 
     @cached_property
     def overview(self) -> Overview:
-        return Overview(self.form, self.inducing, self.inducing.tree.box[:1])
+        return Overview(self.form, self.inducing, self.inducing.tree.box[:1], self.overview_size)
 
     def interpolant(self, values: np.ndarray) -> "ScalableInterpolant":
         return ScalableInterpolant(self, item_values(self.inducing, values))
@@ -41,7 +44,7 @@ class ScalableSolver:
         if not at.size:
             return np.empty((0, 0))
         boxes = np.stack([at.T, at.T], axis=1).copy()
-        matrix = Overview(self.form, self.inducing, boxes).solver.covariance(at)
+        matrix = Overview(self.form, self.inducing, boxes, self.overview_size).solver.covariance(at)
         rounding = JITTER * self.form.variance
         factor = np.sqrt(self.variance(at).clip(rounding) / matrix.diagonal().clip(rounding))
         return matrix * np.outer(factor, factor)
@@ -60,12 +63,6 @@ class ScalableInterpolant:
 
     def gradient(self, at: np.ndarray) -> np.ndarray:
         return self._mix(at, self.near.gradient, self.far.gradient)
-
-    def moments(self, at: np.ndarray) -> np.ndarray:
-        moments, share = self.near.moments(at), self.overview.share(at)
-        far = self.far.values(at.compress(share > 0, 1), slice(1))[:, 0]
-        moments[share > 0, 0] += share[share > 0] * (far - moments[share > 0, 0])
-        return moments
 
     def _mix(
         self,

@@ -14,9 +14,6 @@ class Interpolant(Protocol):
     def gradient(self, at: np.ndarray) -> np.ndarray:
         """(m, 3), of the first set."""
 
-    def moments(self, at: np.ndarray) -> np.ndarray:
-        """(m, 2): the mean of the first set, and the variance."""
-
 
 class Solver(Protocol):
     joint_limit: int  # the most queries that are best sampled through their covariance

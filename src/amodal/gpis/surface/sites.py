@@ -1,6 +1,6 @@
 """Evenly spread sites that stand for a scan's points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -12,7 +12,6 @@ from amodal.gpis.compiling import compiled
 
 FEWEST_POINTS = 30
 MOST_CELLS = 120_000  # that the scan may fill; bounds the time and the size of the meshes
-ISOLATED = 4  # a site is an outlier when its neighbours are this many times farther than theirs are
 FLAT = 0.985  # mean cosine between the normals of sites that merge
 
 
@@ -21,6 +20,8 @@ class Sites:
     points: np.ndarray  # (m, 3)
     normals: np.ndarray  # (m, 3) unit, towards free space
     weights: np.ndarray  # (m,) how many scan points each stands for
+    areas: np.ndarray  # (m,) and how much surface
+    errors: np.ndarray  # (m,) how far off the surface a lone site may be; zero for the rest
 
 
 def tree_of(points: np.ndarray) -> KDTree:
@@ -30,6 +31,13 @@ def tree_of(points: np.ndarray) -> KDTree:
 def sums(labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The sum of `rows` (n, 3) for each label."""
     return np.stack([np.bincount(labels, column) for column in rows.T], axis=1)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Unit vectors, and zero for those with no direction."""
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    usable = np.isfinite(lengths) & (lengths > 0)
+    return np.divide(vectors, lengths, out=np.zeros(vectors.shape), where=usable)
 
 
 def require_area(points: np.ndarray) -> None:
@@ -76,48 +84,46 @@ def gather(points: np.ndarray, cell: float) -> np.ndarray:
     return _groups(group_means(points, labels, len(firsts)), 0.8 * cell)[labels]
 
 
-def isolated(points: np.ndarray) -> np.ndarray:
-    """Which sites are far from all but a few others.
+def pool(sites: Sites, labels: np.ndarray) -> Sites:
+    """One site for each label. Its normal is their mean, and so is short where they disagree."""
+    areas, weighted = np.bincount(labels, sites.areas), sites.areas[:, None]
+    return Sites(
+        sums(labels, weighted * sites.points) / areas[:, None],
+        sums(labels, weighted * sites.normals) / areas[:, None],
+        np.bincount(labels, sites.weights),
+        areas,
+        np.bincount(labels, sites.areas * sites.errors) / areas,
+    )
 
-    Levelling has removed only the distant outliers. Nearer ones would each grow a blob here.
-    """
-    reach, farthest = tree_of(points).query(points, [min(6, len(points))], workers=-1)
-    return (reach > ISOLATED * np.maximum(reach[farthest[:, 0]], np.median(reach)))[:, 0]
+
+def downsample(sites: Sites, voxel: float) -> Sites:
+    return pool(sites, group_cells(sites.points, voxel).labels)
 
 
 def merge_flat(sites: Sites, cell: float) -> Sites:
     """Stand for each wide, flat group of sites with one, which spares most of a room's."""
     labels = _groups(sites.points, 3 * cell)
-    counts = np.bincount(labels)
-    centres = sums(labels, sites.points) / counts[:, None]
-    normals = sums(labels, sites.normals) / counts[:, None]
-    agreement = np.linalg.norm(normals, axis=1)
-    normals /= agreement.clip(1e-9)[:, None]
-    offsets = sites.points - centres[labels]
+    counts, groups = np.bincount(labels), pool(sites, labels)
+    normals, offsets = unit(groups.normals), sites.points - groups.points[labels]
     heights = np.bincount(labels, dot(offsets, normals[labels]) ** 2) / counts
-    merged = (agreement > FLAT) & (counts >= 4) & (heights < (cell / 3) ** 2)
+    merged = (dot(normals, groups.normals) > FLAT) & (counts >= 4) & (heights < (cell / 3) ** 2)
     # The centre of a curved group lies under the surface by half of this.
     sag = np.bincount(labels, dot(offsets, sites.normals)) / counts
-    centres += sag[:, None] / 2 * normals
-    alone = ~merged[labels]
-    return Sites(
-        np.r_[sites.points[alone], centres[merged]],
-        np.r_[sites.normals[alone], normals[merged]],
-        np.r_[sites.weights[alone], np.bincount(labels, sites.weights)[merged]],
-    )
+    groups = replace(groups, points=groups.points + sag[:, None] / 2 * normals, normals=normals)
+    both, alone = zip(vars(sites).values(), vars(groups).values(), strict=True), ~merged[labels]
+    return Sites(*(np.r_[single[alone], group[merged]] for single, group in both))
 
 
 def _groups(points: np.ndarray, radius: float) -> np.ndarray:
     """Label each point by the nearest of a subset in which no two are within `radius`."""
     pairs = tree_of(points).query_pairs(radius, output_type="ndarray")
-    chosen = _spread(pairs[np.argsort(pairs[:, 0], kind="stable")], len(points))
+    chosen = np.ones(len(points), bool)
+    _spread(pairs[np.argsort(pairs[:, 0])], chosen)
     return tree_of(points[chosen]).query(points, workers=-1)[1]
 
 
 @compiled
-def _spread(pairs: np.ndarray, count: int) -> np.ndarray:
-    chosen = np.ones(count, np.bool_)
-    for first, second in pairs:
-        if chosen[first]:
-            chosen[second] = False
-    return chosen
+def _spread(pairs: np.ndarray, chosen: np.ndarray) -> None:
+    for row in range(len(pairs)):
+        if chosen[pairs[row, 0]]:
+            chosen[pairs[row, 1]] = False
