@@ -64,7 +64,7 @@ def complete(monkeypatch):
             return Estimate(mesh, (mesh,) * samples, volume, CELL)
 
         monkeypatch.setattr("amodal.gpis.estimate", know)
-        usual = {"samples": 1, "up": "+z", "units": "m", "simplify": "auto"}
+        usual = {"samples": 1, "up": "+z", "units": "m"}
         return amodal.complete(scan, "gpis", **usual | options)
 
     return run
@@ -100,7 +100,7 @@ def test_other_colourings_leave_the_shape_alone(complete):
 
 def test_a_light_mesh_tells_the_same_story(complete):
     light, full = (complete(cloud().points, simplify=error) for error in ("auto", 0))
-    assert len(full.best.faces) == 10_000 > 15 * len(light.samples[0].faces)
+    assert len(full.best.faces) == 10_000 > 6 * len(light.samples[0].faces)
     assert light.report["best"]["faces"] == len(light.best.faces)
 
     def means(surface):

@@ -153,7 +153,7 @@ def _neighbours(corners: np.ndarray, corner: int) -> tuple[int, int]:
     return corners[np.uint32(base + after)], corners[np.uint32(base + before)]
 
 
-@compiled
+@inlined
 def _gather(
     vertex: int,
     corners: np.ndarray,
@@ -201,7 +201,7 @@ def _cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@compiled
+@inlined
 def _rank(rows: np.ndarray, vertex: int, ring: np.ndarray, size: int, table: np.ndarray) -> Vector:
     """Put a cost for each neighbour in the table's last column, and return the vertex's normal.
 
@@ -222,7 +222,7 @@ def _rank(rows: np.ndarray, vertex: int, ring: np.ndarray, size: int, table: np.
     return normal
 
 
-@compiled
+@inlined
 def _shape(
     rows: np.ndarray,
     vertex: int,
@@ -261,7 +261,7 @@ def _agree(a: Vector, b: Vector) -> bool:
     return product * abs(product) > LEAST_COSINE**2 * inner(a, a) * inner(b, b)
 
 
-@compiled
+@inlined
 def _attach(
     rows: np.ndarray,
     vertex: int,
@@ -328,7 +328,7 @@ def _place(
     return slot
 
 
-@compiled
+@inlined
 def _links(
     target: int,
     ring: np.ndarray,
@@ -353,7 +353,7 @@ def _links(
     return shared == 2 - is_open and not is_tetrahedron and faces + size - 4 <= MOST_FACES
 
 
-@compiled
+@inlined
 def _collapse(
     vertex: int,
     target: int,

@@ -45,7 +45,7 @@ class Settings:
     variety: float = 1.0
     keep_out: "Sequence[Region] | None" = None
     colors: Colors = "natural"
-    simplify: float | Literal["auto"] = 0.0
+    simplify: float | Literal["auto"] = "auto"
     fill_only: bool = False
 
     @classmethod

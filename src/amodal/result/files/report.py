@@ -46,7 +46,7 @@ def summarise(finisher: Finisher, surface: Surface) -> dict[str, Any]:
         "notes": estimate.notes,
         "tolerance": run["tolerance"] / frame.scale,
         "cell": estimate.cell / frame.scale,
-        "simplified_within": finisher.largest_error / frame.scale,
+        "simplified_within": max(finisher.errors) / frame.scale,
         "scan_to_mesh": _distances(record.scan.points, measured, frame.scale),
         "metres_per_unit": frame.scale,
         "scan_to_level": frame.matrix.tolist(),

@@ -5,17 +5,19 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from amodal.geometry.mesh import Mesh, mesh_normals
+from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.points import dot, edges
-from amodal.geometry.voxel_grid import group_cells
+from amodal.geometry.voxel_grid import group_cells, group_means
 from amodal.result.support import Support
 from amodal.result.surface import GUESS_COLOR, SEEN_COLOR
 
 PLAIN = np.array([GUESS_COLOR, SEEN_COLOR], np.uint8)
 # From doubt to certainty. Lightness rises throughout, so the order needs no colour vision.
 RAMP = np.array([(128, 24, 72), (208, 56, 56), (246, 136, 48), (248, 208, 104), (226, 246, 240)])
-CREASE = 40.0  # an edge conducts e^(-CREASE (1 - cosine)) of what it would on a plane
+CREASE = 20.0  # an edge conducts e^(-CREASE (1 - cosine)) of what it would on a plane
 LEAST_CONDUCTANCE = 1e-3
 LEAK = 1e-7  # towards the nearest point's colour, which settles pieces that touch nothing seen
+FOOTPRINT = 0.7  # cells
 CLUSTER = 3  # cells
 MOST_CLUSTERS = 200_000
 SWEEPS = 10
@@ -43,7 +45,14 @@ def natural_colors(mesh: Mesh, witnesses: np.ndarray, support: Support, cell: fl
     It is solved exactly on clusters of vertices, and then smoothed: two levels of multigrid.
     """
     colors, guessed = support.colors.take(witnesses, axis=0), witnesses < 0
-    if not support.has_colors or not guessed.any():
+    if not support.has_colors:
+        return colors
+    # The mean of the points about a vertex, where it has any, since one alone would alias.
+    (seen,) = np.nonzero(~guessed)
+    owners = PointGrid(mesh.vertices[seen], FOOTPRINT * cell).nearest(support.points)
+    owned, labels = np.unique(owners[owners >= 0], return_inverse=True)
+    colors[seen[owned]] = group_means(support.colors[owners >= 0], labels, len(owned)).round()
+    if not guessed.any():
         return colors
     normals = mesh_normals(mesh.vertices, mesh.faces)[1]
     links = _conductances(mesh.faces, normals, guessed)

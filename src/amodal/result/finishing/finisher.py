@@ -19,10 +19,11 @@ from amodal.result.support import Support
 from amodal.result.surface import SEEN_COLOR, Surface
 
 AUTO_ERROR = (0.08, 0.2)  # cells: the least and the most, between which it is the scan's noise
-GUESSED_ERROR = 0.2  # cells: with "auto", where nothing was measured
-LONGEST_EDGE = 16  # cells
+HEAVY = 250_000  # faces: a smaller mesh has less to gain, and "auto" is gentler with it
+LONGEST_EDGE = (4, 16)  # cells, in the smallest mesh and in a heavy one
 # How far interpolation may be from a removed vertex's own values.
-OBSERVED_SLACK, COLOR_SLACK = 0.2, 16
+OBSERVED_SLACK = 0.2
+COLOR_SLACK = (2, 0.05)  # levels, and a share of the value: the eye sees ratios
 
 
 @dataclass(frozen=True)
@@ -74,33 +75,36 @@ class Finisher:
         return Painted(mesh, witnesses >= 0, colors)
 
     @property
-    def error(self) -> float:
-        """In metres: the most that simplifying may move observed surface."""
-        run, cell = self.record.run, self.record.estimate.cell
+    def errors(self) -> tuple[float, float]:
+        """In metres: the most that simplifying may move observed surface, and guessed surface."""
+        run = self.record.run
         if run.simplify != "auto":
-            return run.simplify
+            return run.simplify, run.simplify
         if run.max_faces:  # the user has said how light
-            return 0.0
-        return float(np.clip(self.support.noise, *cell * np.array(AUTO_ERROR)))
+            return 0.0, 0.0
+        least, most = (share * self.record.estimate.cell for share in AUTO_ERROR)
+        return self._strength * min(max(self.support.noise, least), most), self._strength * most
 
     @property
-    def largest_error(self) -> float:
-        """The same for guessed surface, which is never less."""
-        is_auto = self.error and self.record.run.simplify == "auto"
-        return GUESSED_ERROR * self.record.estimate.cell if is_auto else self.error
+    def _strength(self) -> float:
+        if self.record.run.simplify != "auto":
+            return 1.0
+        return min(len(self.record.estimate.best.faces) / HEAVY, 1.0) ** 0.5
 
     def lightened(self, whole: Painted, locked: np.ndarray | bool = False) -> Painted:
-        mesh, cell, error = whole.mesh, self.record.estimate.cell, self.error
-        if not error or not len(mesh.faces):
+        mesh, (seen, guessed) = whole.mesh, self.errors
+        if not seen or not len(mesh.faces):
             return whole
-        errors = np.where(locked, -1, np.where(whole.observed, error, self.largest_error))
+        errors = np.where(locked, -1, np.where(whole.observed, seen, guessed))
         columns = [mesh.confidence, whole.observed]
         # Near 0 and 1, a small change in a probability is a large one in its odds.
         doubt = np.sqrt(np.abs(mesh.confidence * (1 - mesh.confidence)))
-        slack = [0.01 + 0.12 * doubt, OBSERVED_SLACK]
+        slack = [self._strength * (0.005 + 0.09 * doubt), OBSERVED_SLACK]
         if self.support.has_colors:
-            columns, slack = [*columns, *whole.colors.T], [*slack, *[COLOR_SLACK] * 3]
-        longest = LONGEST_EDGE * max(cell, error / AUTO_ERROR[1])
+            columns += list(whole.colors.T)
+            slack += list(COLOR_SLACK[0] + COLOR_SLACK[1] * whole.colors.T)
+        cell = max(self.record.estimate.cell, guessed / AUTO_ERROR[1])
+        longest = cell * float(np.interp(self._strength, (0, 1), LONGEST_EDGE))
         return whole.part(*simplify(mesh.vertices, mesh.faces, errors, columns, slack, longest))
 
     def _filled(self, original: Original, whole: Painted, number: int, light: bool) -> Surface:

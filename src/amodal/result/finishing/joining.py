@@ -49,18 +49,28 @@ def join(
     if faces is None:
         added = _without_clashes(added[:0], added)
     else:
+        added = added[~_doubles(points, faces, patch, snapped, reach)[added].any(axis=1)]
         theirs = mesh_normals(points, faces)[1][numbers[snapped]]
         if dot(theirs, mesh_normals(patch.vertices, patch.faces)[1][snapped]).sum() < 0:
             added = added[:, ::-1]  # the input is wound inside out, and stays so
         added = _without_clashes(faces, added)
-        for_loops = _gaps(vertices, count, faces, added, whole, cell)
-        vertices, added = _capped(vertices, added, for_loops)
+        loops = _gaps(vertices, count, faces, added, whole, cell)
+        vertices, added = _capped(vertices, added, loops)
     added = np.array(added, np.int32, order="C")
     is_new = added >= count
     corners = added[is_new] - count
     used = drop_unused_vertices(corners, len(vertices) - count)
     added[is_new] = corners + count
     return vertices[count:][used].astype(np.float32), added
+
+
+def _doubles(
+    points: np.ndarray, faces: np.ndarray, patch: Mesh, snapped: np.ndarray, reach: float
+) -> np.ndarray:
+    """Which vertices are in loose pieces that only show where the method missed the input."""
+    gaps = BVH(Mesh(points, faces, np.ones(len(points)))).distance(patch.vertices)
+    pieces = connected_components(patch.faces, len(snapped))
+    return np.r_[np.zeros(len(points), bool), ~np.isin(pieces, pieces[snapped | (gaps > reach)])]
 
 
 def _along(
