@@ -22,7 +22,9 @@ from amodal.scan.fusion.cells import (
 # Layers are averaged within this share of their range, but over no fewer or more cells than these.
 DEPTH, LEAST_DEPTH, MOST_DEPTH = 0.02, 2.0, 8.0
 SAME_SIDE = 0.3  # the cosine between two layers' normals: the faces of a thin board stay apart
-HEAVIER, FAR_HEAVIER = 4, 32  # times a cell's weight
+# Times a cell's weight, of a surface that makes a stray of it: beside it if rays went through the
+# cell, in front of it, and beside it otherwise.
+HEAVIER_IF_DOUBTED, HEAVIER, FAR_HEAVIER = 2, 4, 32
 BURIED, DEEPEST = 1.5, 14  # behind a surface: along its normal, and at most along the ray
 
 
@@ -53,7 +55,7 @@ def fringe(
         found = np.searchsorted(cubes, cubes + step).clip(max=len(cubes) - 1)
         np.maximum(around, greatest[:, found] * (cubes[found] == cubes + step), out=around)
     heaviest, latest = around[:, labels]
-    stray = heaviest > np.where(doubted, HEAVIER, FAR_HEAVIER) * weights
+    stray = heaviest > np.where(doubted, HEAVIER_IF_DOUBTED, FAR_HEAVIER) * weights
     stray |= _buried(cells.table, cells.keys, cells.sums, weights, np.flatnonzero(~stray))
     return stray & (latest > seen) if in_order else stray
 
