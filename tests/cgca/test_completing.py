@@ -143,7 +143,7 @@ def test_the_reference_back_end_gives_the_same_surface():
 
 
 @pytest.mark.parametrize("layouts", [False, True])
-def test_tiles_give_the_samples_of_the_whole_with_no_seam(monkeypatch, layouts):
+def test_tiles_give_the_samples_of_the_whole_with_no_seam(monkeypatch, open_loops, layouts):
     network = shipped_model().layout
     monkeypatch.setattr(
         network, "settings", network.settings.model_copy(update={"in_rooms": layouts})
@@ -159,11 +159,7 @@ def test_tiles_give_the_samples_of_the_whole_with_no_seam(monkeypatch, layouts):
         assert not np.array_equal(one.vertices, two.vertices)
         assert np.quantile(KDTree(one.vertices).query(two.vertices)[0], 0.99) < 0.01
         assert two.to_trimesh().area == pytest.approx(one.to_trimesh().area, rel=0.005)
-        assert open_edges(two) < open_edges(one) + 100  # an unwelded seam would have 600
-
-
-def open_edges(surface):
-    return len(trimesh.grouping.group_rows(surface.to_trimesh().edges_sorted, require_count=1))
+        assert open_loops(two) == open_loops(one)
 
 
 def test_a_longer_distance_is_never_less_likely():

@@ -10,6 +10,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from amodal.cgca.inference import meshing
+from amodal.cgca.inference.fitting import fitted
 from amodal.cgca.inference.lattice import interpolate
 from amodal.geometry.boundaries import boundary_edges
 from amodal.sparse import Grid, pack
@@ -145,3 +146,13 @@ def test_interpolation_is_trilinear_between_voxel_centres():
             volume[..., channel], positions.T - 0.5, order=1, mode="nearest"
         )
         np.testing.assert_allclose(found, want, atol=1e-5)
+
+
+def test_a_mesh_is_drawn_to_a_dent_in_the_scan_but_not_to_its_noise():
+    wall, rng = mesh(square(np.eye(3)), lambda p: p[:, 2] < 0), np.random.default_rng(0)
+    points = np.c_[rng.uniform(-8, 8, (3000, 2)), rng.normal(0, 0.08, 3000)]
+    points[length(points)[:, 0] < 2.5, 2] -= 0.6
+    moved = fitted(wall.vertices.astype("f"), wall.faces.astype("i"), points.astype("f"))
+    radii = length(wall.vertices)[:, 0]
+    np.testing.assert_allclose(moved[radii < 1.5, 2], -0.55, atol=0.08)  # less the slack
+    assert np.abs(moved - wall.vertices)[radii > 4].max() < 0.01

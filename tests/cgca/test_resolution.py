@@ -2,10 +2,12 @@
 
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from amodal.cgca import limits
-from amodal.cgca.resolution import choose_voxel
+from amodal.cgca.resolution import choose_levels, choose_voxel
+from amodal.cgca.settings import ModelSettings
 
 
 @pytest.mark.parametrize(
@@ -29,3 +31,33 @@ def test_the_voxel_suits_the_scan(extent, floor, spacing, voxel):
         == voxel
     )
     assert limits.fits(extent, voxel)
+
+
+def scan_of(points, spacing=0.004, floor=None):
+    found = SimpleNamespace(
+        extent=np.ptp(points, axis=0), floor=floor, spacing=spacing, up_from="walls"
+    )
+    return SimpleNamespace(points=points, findings=found)
+
+
+def test_a_close_up_of_a_table_and_a_wall_is_not_taken_for_furniture():
+    rng = np.random.default_rng(0)
+    table, wall = rng.uniform(0, [[[0.6, 0.5, 0]], [[1.6, 0, 0.7]]], (2, 3000, 3))
+    apart, touching = (scan_of(np.r_[table, wall + np.array([0, y, 0])]) for y in (1, 0.5))
+    assert choose_levels(apart, "auto") == (0.015, None, True, True)
+    assert choose_levels(touching, "auto") == (0.05, None, False, True)
+
+
+@pytest.mark.parametrize(
+    ("voxel", "model", "main", "first", "refined"),
+    [
+        ("auto", None, 0.007, None, True),
+        (0.005, None, 0.005, None, False),
+        (0.002, None, 0.002, 0.007, False),
+        ("auto", ModelSettings(layout=None), 0.05, None, False),
+        ("auto", ModelSettings(voxel=0.1), 0.1, None, False),
+    ],
+)
+def test_levels_follow_the_option_and_the_model(voxel, model, main, first, refined):
+    tabletop = scan_of(np.array([[0, 0, 0], [0.8, 0.8, 0.2]]), 0.003, floor=0)
+    assert choose_levels(tabletop, voxel, model) == (main, first, True, refined)

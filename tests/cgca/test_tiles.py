@@ -14,7 +14,7 @@ import amodal
 from amodal.cgca.model_file import shipped_model
 from amodal.cgca.tiling import planning, runner, sampling
 from amodal.cgca.tiling.seams import cut, weld
-from amodal.cgca.tiling.tiles import Tile, cover
+from amodal.cgca.tiling.tiles import Tile, cover, cover_tightly
 from amodal.geometry.mesh import Mesh
 
 
@@ -96,6 +96,18 @@ def test_tiles_cover_all_once_and_are_no_larger_for_a_tall_scan(shape):
     )
     assert sum(cores) == np.prod(shape)
     assert 288**2 * 30 < max(wholes) < 288**2 * 90
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tight_tiles_cover_a_thin_mask_once_and_read_little_else(seed):
+    wanted, (x, y, z) = np.zeros((160,) * 3, bool), np.random.default_rng(seed).integers(0, 150, 3)
+    wanted[:, y : y + 9, z] = wanted[x, :, z : z + 9] = wanted[x : x + 9, y, :] = True
+    answered, read = np.zeros(wanted.shape, np.int8), 0
+    for tile in cover_tightly(wanted, 8):
+        answered[tile.core] += 1
+        read += answered[tile.whole].size
+    assert answered.max() == 1 and answered[wanted].all()
+    assert read < 0.2 * wanted.size
 
 
 def test_a_closed_mesh_cut_among_tiles_is_joined_closed():

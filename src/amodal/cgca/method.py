@@ -1,4 +1,4 @@
-"""cGCA as users get it (Zhang et al. 2022, section 3): choose the voxel, run the chains, carve."""
+"""cGCA as users get it (Zhang et al. 2022, section 3): choose the levels, and run each."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,13 +7,14 @@ from typing import Literal
 import numpy as np
 
 from amodal._util.workers import HERE, Progress, Workers, silent
-from amodal.cgca import limits
 from amodal.cgca.inference.conditioning import Observation
 from amodal.cgca.inference.levels import Guesses
 from amodal.cgca.model import Model
 from amodal.cgca.model_file import shipped_model
-from amodal.cgca.postprocess.refine import refined
-from amodal.cgca.resolution import LARGEST_THING, choose_voxel, is_tabletop
+from amodal.cgca.postprocess.carving import carved
+from amodal.cgca.refinement.joining import with_patches
+from amodal.cgca.refinement.regions import find_regions
+from amodal.cgca.resolution import LARGEST_THING, choose_levels
 from amodal.cgca.tiling.level import complete_level
 from amodal.cgca.tiling.runner import Runner
 from amodal.cgca.tiling.sampling import Request
@@ -43,28 +44,37 @@ def estimate(
     rows of the scan's points that other rays went through.
     """
     runner, found = Runner(model or shipped_model(), device), scan.findings
-    own = runner.model.settings.voxel
-    # Only a layout network is told the voxel's size, and the rule is made for rooms at 5 cm.
-    suited = choose_voxel(found) if runner.model.layout and own == limits.ROOM_VOXEL else own
-    finest = suited if voxel == "auto" else voxel
-    limits.check_size(found.extent, finest)
-    has_floor = found.floor is not None or is_tabletop(found)
+    levels = choose_levels(scan, voxel, runner.model.settings)
+    has_floor = levels.stands
     up_is_known = has_floor or found.up_from != "convention" or max(found.extent) > LARGEST_THING
     seen = Observation(
-        scan.points, scan.sensors, finest, has_floor, up_is_known, kept_out, found.open_ground
+        scan.points, scan.sensors, levels.main, has_floor, up_is_known, kept_out, found.open_ground
     )
     streams = (None, *((seed, index) for index in range(samples if variety else 0)))
     request = Request(streams, variety, tolerance, keep_steps)
+    best_alone = replace(request, streams=(None,), keep_steps=False)
 
-    if finest > suited / 2:
-        result = complete_level(runner, seen, request, progress, workers)
-    else:  # fine voxels do not reach far, so a coarse level closes the large holes first
-        alone = replace(request, streams=(None,), keep_steps=False)
-        coarse = complete_level(runner, replace(seen, voxel=suited), alone, silent, workers)
-        guesses = Guesses.of(refined(coarse, scan, outvoted, tolerance), scan.points, finest)
-        result = complete_level(runner, guesses.added_to(seen), request, progress, workers)
-        result = guesses.limit_confidence(result)
-    result = refined(result, scan, outvoted, tolerance)
+    def run(seen: Observation, request: Request, progress: Progress) -> Estimate:
+        return carved(complete_level(runner, seen, request, progress, workers), scan, outvoted)
+
+    def run_after(
+        coarse: Estimate, seen: Observation, request: Request, replaced: PointTest | None = None
+    ) -> Estimate:
+        guesses = Guesses.of(coarse, seen, replaced)
+        fine = run(guesses.added_to(seen), request, silent if seen.focus else progress)
+        return guesses.limit_confidence(fine)
+
+    if levels.first:
+        coarse = run(replace(seen, voxel=levels.first), best_alone, silent)
+        result = run_after(coarse, seen, request)
+    else:
+        result = run(seen, request, progress)
+    regions = find_regions(result, scan.points) if levels.refined else []
+    patches = []
+    for region in regions:
+        within = replace(seen, voxel=region.fine, focus=region.reads, open_ground=False)
+        patches.append((region, run_after(result, within, best_alone, region.contains).best))
+    result = with_patches(result, patches, scan.points)
     if variety:
         return result
     return replace(result, samples=(result.best,) * samples, steps=result.steps * (1 + samples))

@@ -8,6 +8,7 @@ takes the plane of a flatter one nearby, and moves to where two such planes meet
 import numba
 import numpy as np
 
+from amodal.cgca.inference.sides import averaged
 from amodal.geometry.boundaries import faces_at
 from amodal.geometry.vectors import inner, minus, plus_scaled, vector
 
@@ -18,7 +19,7 @@ _FLATNESS = 20.0  # what a plane's roughness counts for, beside the square of th
 _RINGS = 4  # of vertices, over which a plane is handed on
 _FARTHEST = 0.45  # off a plane that a vertex takes
 _FACING = 0.4  # the least cosine between a vertex's normal and that of a plane that it takes
-_CREASE = 0.7  # planes whose normals have a larger cosine, of either sign, make no crease
+_CREASE = 0.55  # planes whose normals have a larger cosine, of either sign, make no crease
 _REACH = 0.7  # the farthest that a vertex moves along its plane to a crease
 
 _compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -29,6 +30,7 @@ def denoise(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.nda
     vertices, faces = vertices.copy(), faces.view(np.uint32)  # spares numba a test for negatives
     for _ in range(2):
         normals, roughness = _smooth(vertices, faces)
+    roughness = np.maximum(roughness, averaged(roughness, faces.view(np.int32), 2))
     faces = faces.take(faces_at(faces, roughness >= _FLAT), axis=0)
     sources = _plane_sources(vertices, normals, roughness, faces)
     sharp, creased = _sharpened(vertices, normals, sources, roughness[sources] < _FLAT, faces)

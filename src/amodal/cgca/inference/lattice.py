@@ -9,10 +9,11 @@ from scipy import ndimage
 
 from amodal.cgca.networks.octants import occupancy
 
-# A small scan may show one side of a thing, and needs room for the rest. A large one is bounded
-# by its own walls, and needs only a rim. All three are in voxels.
-_ROOMY_SIDE, _LEAST_MARGIN, _MOST_MARGIN = 64, 5, 18
-_LONE_SIDE, _LONE_MARGIN = 80, 24
+# All in voxels. A small scan may show one side of a thing, and gets room for the rest, up to a box
+# with such sides. A large one is bounded by its own walls, and needs only the least margin.
+ROOMY_SIDE = 64
+LONE_SIDE = 80  # a thing with no floor to run on with may lack most of itself
+_LEAST_MARGIN, _MOST_MARGIN, _LONE_MARGIN = 5, 18, 24
 _GAP = 30  # voxels: gaps in the scan's footprint up to twice this wide are closed
 _WALL, _CORNER = 12, 40  # scanned voxels above each other, and how far on such a wall may turn
 
@@ -26,17 +27,13 @@ class Lattice:
 
     @staticmethod
     def around(
-        low: np.ndarray, high: np.ndarray, voxel: float, stride: int, alone: bool = False
+        low: np.ndarray, high: np.ndarray, voxel: float, stride: int, side: int = ROOMY_SIDE
     ) -> "Lattice":
-        """Holds the box from `low` to `high` and a margin, with sides that `stride` divides.
-
-        A thing that stands `alone` may lack most of itself, and has no floor to run on with.
-        """
+        """Holds the box from `low` to `high` and a margin, with sides that `stride` divides."""
         first, last = np.floor(low / voxel), np.floor(high / voxel)
-        spanned = last - first + 1
-        side, most = (_LONE_SIDE, _LONE_MARGIN) if alone else (_ROOMY_SIDE, _MOST_MARGIN)
-        margin = np.clip((np.array([side, side, _ROOMY_SIDE]) - spanned) // 2, _LEAST_MARGIN, most)
-        margin[2] = min(margin[2], _MOST_MARGIN)
+        spanned, most = last - first + 1, _LONE_MARGIN if side > ROOMY_SIDE else _MOST_MARGIN
+        wanted = np.array([side, side, min(side, ROOMY_SIDE)])
+        margin = np.clip((wanted - spanned) // 2, _LEAST_MARGIN, [most, most, _MOST_MARGIN])
         x, y, z = sides = stride * np.ceil((spanned + 2 * margin) / stride)
         first -= (sides - spanned) // 2
         return Lattice(first, (int(x), int(y), int(z)), voxel, int(margin[:2].max()))

@@ -4,16 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from amodal.cgca.inference.conditioning import Observation
-from amodal.estimate import Estimate
-from amodal.geometry.mesh import Mesh, face_areas
+from amodal.estimate import Estimate, PointTest
+from amodal.geometry.mesh import Mesh, face_areas, keep_vertices
+from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.sampling import even_weights, faces_by_area, interpolate
 
 _SURE = 0.6  # the least confidence of a guess that is handed down
 _DENSITY = 2.0  # points for each face of a fine voxel
 _CLEAR = 1.2  # coarse voxels from the scan, within which the fine level does better alone
+_CLEAR_TO_MEET = 0.5  # the same, where it has to meet the coarse surface
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,19 @@ class Guesses:
     confidence: np.ndarray
 
     @staticmethod
-    def of(coarse: Estimate, scanned: np.ndarray, voxel: float) -> "Guesses":
-        mesh, clear = coarse.best, _CLEAR * coarse.volume.spacing
-        gaps = KDTree(scanned, balanced_tree=False).query(mesh.vertices, 1, 0, 2, clear)[0]
-        faces = mesh.faces[(np.isinf(gaps) & (mesh.confidence > _SURE))[mesh.faces].all(1)]
+    def of(coarse: Estimate, fine: Observation, replaced: PointTest | None = None) -> "Guesses":
+        """Outside what the fine level has `replaced`, it gets even the unsure guesses."""
+        mesh, voxel = coarse.best, coarse.volume.spacing
+        if fine.focus:
+            mesh = keep_vertices(mesh, fine.focus(mesh.vertices))
+        handed = mesh.confidence > _SURE
+        handed &= ~PointGrid(fine.points, _CLEAR * voxel).reaches(mesh.vertices)
+        if replaced:
+            unseen = ~PointGrid(fine.points, _CLEAR_TO_MEET * voxel).reaches(mesh.vertices)
+            handed |= unseen & ~replaced(mesh.vertices)
+        faces = mesh.faces[handed[mesh.faces].all(1)]
         areas = np.cumsum(face_areas(mesh.vertices, faces))
-        faces = faces[faces_by_area(areas, voxel**2 / _DENSITY)] if len(faces) else faces
+        faces = faces[faces_by_area(areas, fine.voxel**2 / _DENSITY)] if len(faces) else faces
         points = interpolate(mesh.vertices, faces, even_weights(np.arange(len(faces))))
         return Guesses(points, mesh.confidence[faces].min(1))
 
@@ -42,7 +50,7 @@ class Guesses:
         volume = fine.volume
         most = np.ones(volume.surface.shape, np.float32)
         nodes = np.rint((self.points - volume.origin) / volume.spacing).astype(int)
-        np.minimum.at(most, tuple(nodes.T), self.confidence)
+        np.minimum.at(most, tuple(nodes.clip(0, np.subtract(most.shape, 1)).T), self.confidence)
         most = ndimage.minimum_filter(most, 3)
 
         def limited(mesh: Mesh) -> Mesh:

@@ -33,7 +33,7 @@ def open_side(
     attached = (np.bincount(component, seen(feet)) > 0)[component]
     behind, ahead = solid(feet - normals), solid(feet + normals)
     in_air = (1 - (ahead + behind) / _NEAR_SOLID).clip(0)
-    evidence = _averaged(behind - ahead + _IN_AIR * in_air + _TIE, faces, _ROUNDS)
+    evidence = averaged(behind - ahead + _IN_AIR * in_air + _TIE, faces, _ROUNDS)
     kept = evidence > 0
     for label in (False, True):
         kept ^= _outweighed(faces, kept == label, np.abs(evidence))
@@ -57,7 +57,8 @@ def _outweighed(faces: np.ndarray, marked: np.ndarray, evidence: np.ndarray) -> 
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _averaged(values: np.ndarray, faces: np.ndarray, rounds: int) -> np.ndarray:
+def averaged(values: np.ndarray, faces: np.ndarray, rounds: int) -> np.ndarray:
+    """Each round gives a vertex the mean over the corners of the faces round it."""
     values, sums = values.copy(), np.empty((len(values), 2), np.float32)
     for _ in range(rounds):
         sums[:] = 0

@@ -33,12 +33,19 @@ def carved(
     """`outvoted` are the rows of the points that other rays went through, which hold nothing up."""
     if scan.sensors is None:
         return estimate
-    meshes = (estimate.best, *estimate.samples)
-    standing = np.delete(scan.points, np.array(outvoted, int), axis=0)
-    steps = RaySteps(scan.points, scan.sensors, estimate.volume, meshes)
+    # All lengths here suit a room's voxels, so other scans are rescaled.
+    volume, scale = estimate.volume, ROOM_VOXEL / estimate.volume.spacing
+    volume = replace(volume, origin=scale * volume.origin, spacing=ROOM_VOXEL)
+    meshes = [_scaled(mesh, scale) for mesh in (estimate.best, *estimate.samples)]
+    standing = scale * np.delete(scan.points, np.array(outvoted, int), axis=0)
+    steps = RaySteps(scale * scan.points, scale * scan.sensors, volume, meshes)
     carve = partial(_carve, steps, standing, PointGrid(standing, OVERSHOOT))
-    best, *samples = in_parallel(carve, meshes)
+    best, *samples = (_scaled(mesh, 1 / scale) for mesh in in_parallel(carve, meshes))
     return replace(estimate, best=best, samples=tuple(samples))
+
+
+def _scaled(mesh: Mesh, scale: float) -> Mesh:
+    return mesh if scale == 1 else replace(mesh, vertices=mesh.vertices * np.float32(scale))
 
 
 def _carve(steps: RaySteps, points: np.ndarray, near_points: PointGrid, mesh: Mesh) -> Mesh:

@@ -14,6 +14,7 @@ from scipy import special
 
 from amodal._util.workers import Progress
 from amodal.cgca.inference.conditioning import Conditioning
+from amodal.cgca.inference.fitting import fitted
 from amodal.cgca.inference.lattice import interpolate
 from amodal.cgca.inference.noise import Stream
 from amodal.cgca.inference.predictor import Predictor
@@ -120,7 +121,12 @@ def _grow(predictor: Predictor, request: Request, stream: Stream) -> _Grown:
         # Interpolate logits: interpolated probabilities are too low on observed surface.
         torch.from_numpy(probabilities[1]).logit_(_LEAST_PROBABILITY)
     steps = [s.grid.cells.float().cpu().numpy() for s in growth.states if request.keep_steps]
-    return _Grown(*predictor.mesh(growth), steps, probabilities)
+    evidence = predictor.conditioning.evidence
+    solid = growth.solid * ~evidence.empty[..., None]  # a mug is hollow if a ray went into it
+    vertices, faces = predictor.mesh(growth._replace(solid=solid))
+    if predictor.model.settings.autoencoder.code:  # the discrete GCA's cubes stay cubes
+        vertices = fitted(vertices, faces, evidence.points)
+    return _Grown(vertices, faces, steps, probabilities)
 
 
 def _part(grown: _Grown, logits: np.ndarray, tile: Tile) -> Part:

@@ -9,6 +9,7 @@ import numpy as np
 # Voxels round a tile's core. What lies farther off could still sway a network, but hardly does.
 HALO = 24
 PLANNED_HALO = 12  # for a chain that reads a plan, which has done the looking across gaps
+_WORTH_A_CUT = 0.95  # the share of a tile's voxels that its two parts may read
 _STOREY = 80  # voxels of height
 
 Box = tuple[slice, ...]
@@ -86,6 +87,34 @@ def cover(wanted: np.ndarray, longest: int, stride: int, halo: int = HALO) -> It
             core.append(slice(low, high))
             whole.append(slice(max(low - halo, 0), min(high + halo, wanted.shape[axis])))
         yield Tile(tuple(core), tuple(whole))
+
+
+def cover_tightly(wanted: np.ndarray, stride: int) -> list[Tile]:
+    """Tiles for a mask that fills little of its box, with halos of one stride.
+
+    As in a k-d tree, a tile is cut in two wherever that saves the most, for as long as that pays.
+    """
+    x, y, z = (side // stride for side in wanted.shape)
+    blocks = np.argwhere(wanted.reshape(x, stride, y, stride, z, stride).any(axis=(1, 3, 5)))
+    lowest, highest = blocks.min(axis=0), blocks.max(axis=0) + 1
+
+    def read(part: np.ndarray) -> np.ndarray:
+        return np.clip([part.min(axis=0) - 1, part.max(axis=0) + 2], lowest, highest)
+
+    def cost(*parts: np.ndarray) -> int:
+        return sum(int(np.diff(read(part), axis=0).prod()) for part in parts)
+
+    def box(low: np.ndarray, high: np.ndarray) -> Box:
+        return tuple(map(slice, (stride * low).tolist(), (stride * high).tolist()))
+
+    def tiles(part: np.ndarray) -> list[Tile]:
+        cuts = ((part[own < at], part[own >= at]) for own in part.T for at in np.unique(own)[1:])
+        halves = min(cuts, key=lambda halves: cost(*halves), default=(part,))
+        if cost(*halves) < _WORTH_A_CUT * cost(part):
+            return [tile for half in halves for tile in tiles(half)]
+        return [Tile(box(part.min(axis=0), part.max(axis=0) + 1), box(*read(part)))]
+
+    return tiles(blocks)
 
 
 def _counts(shape: tuple[int, ...], longest: int, halo: int) -> list[int]:
