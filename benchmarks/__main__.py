@@ -29,6 +29,7 @@ TIMINGS = {
     "gpis-variance": ("gpis", "variance"),
     "gpis-growth": ("gpis", "growth"),
     "training": ("training", "steps"),
+    "maps": ("maps", "maps"),
     "viewer": ("viewer", "controls"),
 }
 ON_REQUEST = {

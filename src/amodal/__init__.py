@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from amodal.cgca import Model, load_model
     from amodal.gpis import GPIS
     from amodal.pipeline.complete import complete
+    from amodal.pipeline.map import Map
     from amodal.result.result import Result, load
     from amodal.result.surface import Surface
     from amodal.result.views.camera import Camera
@@ -28,6 +29,7 @@ __all__ = [
     "GPIS",
     "Camera",
     "InputError",
+    "Map",
     "Model",
     "Result",
     "Scan",
@@ -44,6 +46,7 @@ __all__ = [
 _HOMES = {
     "Camera": "result.views.camera",
     "GPIS": "gpis",
+    "Map": "pipeline.map",
     "Model": "cgca",
     "Result": "result.result",
     "Scan": "scan",
