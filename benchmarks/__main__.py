@@ -27,6 +27,7 @@ TIMINGS = {
     "convolution": ("convolution", "convolution"),
     "gpis-mean": ("gpis", "mean"),
     "gpis-variance": ("gpis", "variance"),
+    "gpis-command": ("gpis", "command"),
     "gpis-growth": ("gpis", "growth"),
     "training": ("training", "steps"),
     "maps": ("maps", "maps"),
