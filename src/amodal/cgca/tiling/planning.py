@@ -16,7 +16,7 @@ from amodal.cgca.inference.symmetries import SYMMETRIES
 from amodal.cgca.model import Model
 from amodal.cgca.networks.planner import CHANNELS, OCCUPIED, WITHIN_A_VOXEL
 from amodal.cgca.tiling.runner import Runner, stride_of
-from amodal.cgca.tiling.tiles import Box, Tile, cover, in_box
+from amodal.cgca.tiling.tiles import Box, Tile, cover, cover_tightly, in_box
 
 UNJUDGED = -20.0  # the logit of everything that is out of the scan's reach
 
@@ -76,17 +76,18 @@ def plan_scan(
     variety: float,
     progress: Progress,
     workers: Workers,
-    once: bool = False,
+    focused: bool = False,
 ) -> tuple[Tensor, dict[Stream, Revision]]:
     """(x, y, z, CHANNELS) marginal logits on the CPU, and any revisions of them.
 
-    With `once`, even a small scan is planned only as it stands.
+    A finer level is `focused` on a part of its box, and is planned only there, as it stands.
     """
-    turns = 1 if once else _BUDGET // evidence.empty.size
+    turns = 1 if focused else _BUDGET // evidence.empty.size
     turns = turns if turns > 2 else 1  # a small room gains too little from a second
     plan = torch.full((*evidence.empty.shape, CHANNELS), UNJUDGED, dtype=torch.float16)
     revisions: list[list[Revision]] = []
-    tiles = list(cover(evidence.in_reach, _TILE, stride_of(runner.model), _HALO))
+    wanted, stride = evidence.in_reach, stride_of(runner.model)
+    tiles = cover_tightly(wanted, stride) if focused else list(cover(wanted, _TILE, stride, _HALO))
     tasks = (_Task(tile, evidence.crop(tile), streams, variety, turns) for tile in tiles)
     for done, (_, answer) in enumerate(workers.map(_plan_tile, runner, tasks)):
         progress("Planning", done / len(tiles))
