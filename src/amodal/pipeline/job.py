@@ -66,31 +66,35 @@ class Job:
             levelled, omitted, scan.source, settings, method, reason, tolerance, floor, original
         )
 
-    def cost(self) -> tuple[float, float]:
-        """Rough seconds and bytes. Refuses a scan that is too large."""
+    def cost(self, model: "Model | None" = None) -> tuple[float, float]:
+        """Rough seconds and bytes, before any finer levels. Refuses a scan that is too large."""
         if self.method == "gpis":
             from amodal.gpis.cost import cost
 
             return cost(len(self.scan.points), self.settings.samples)
         from amodal.cgca import limits
-        from amodal.cgca.resolution import choose_voxel
+        from amodal.cgca.resolution import choose_levels
 
-        extent, voxel = np.array(self.scan.findings.extent), self.settings.voxel
-        voxel = choose_voxel(self.scan.findings) if voxel == "auto" else voxel
+        model = model or self.settings.load_model()
         try:
-            limits.check_size(extent, voxel)
+            levels = choose_levels(
+                self.scan, self.settings.voxel, model.settings if model else None
+            )
         except InputError as error:
             raise InputError(f"{self.source.name}: {error}") from None
         area = len(self.scan.points) * self.scan.findings.spacing**2
-        return limits.cost(extent, area, self.settings.samples, voxel)
+        return limits.cost(
+            np.array(self.scan.findings.extent), area, self.settings.samples, levels.main
+        )
 
     def run(
         self, progress: Progress, workers: Workers = HERE, model: "Model | None" = None
     ) -> Result:
         """`model` is the settings' model, if it has been loaded already."""
         started = time.perf_counter()
-        self.cost()
-        estimate = self._estimate(progress, workers, model or self.settings.load_model())
+        model = model or self.settings.load_model()
+        self.cost(model)
+        estimate = self._estimate(progress, workers, model)
         release_memory(estimate.volume.known.size)
         estimate, untrimmed = self._trimmed(estimate)
         run, source = self._describe(estimate, time.perf_counter() - started), self.source
