@@ -13,6 +13,7 @@ import amodal
 from amodal.cli.commands.complete import complete
 from amodal.cli.commands.demo import demo
 from amodal.cli.commands.evaluate import evaluate
+from amodal.cli.commands.export import export
 from amodal.cli.commands.info import info
 from amodal.cli.commands.train import train
 from amodal.cli.commands.view import view
@@ -26,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (demo, complete, info, view, train, evaluate):
+for command in (demo, complete, info, view, export, train, evaluate):
     app.command()(command)
 
 

@@ -105,6 +105,9 @@ def _surroundings(
     parts = []
     if rough.any():
         sheets = facets.part(np.flatnonzero(rough))
+        if floor is not None:  # or a marble could roll under the walls
+            low = sheets.vertices[:, 2] < floor.height + floor.margin
+            sheets.vertices[low, 2] = floor.height
         for table in tables:
             sheets.vertices[table.holds(sheets.vertices), 2] = table.height
         parts = sheet_parts(sheets, cell)
