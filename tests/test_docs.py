@@ -166,6 +166,7 @@ def quick(stock, tmp_path, monkeypatch):
     monkeypatch.setattr(config_file, "read_config", small_batches)
     monkeypatch.setattr(TrainingRun, "new", one_update)
     monkeypatch.setattr(TrainingRun, "finish", as_if_trained)
+    monkeypatch.setattr("amodal.result.exports.parts.MANY_PARTS", np.inf)
     monkeypatch.setattr(Viewer, "wait", Viewer.close)
     monkeypatch.setattr("amodal.view.server.FIRST_PORT", 0)
     monkeypatch.setattr(subprocess, "call", in_this_process)
@@ -305,6 +306,9 @@ def test_an_example_runs_as_its_docstring_says(words, quick, capsys):
             probabilities = numbers(r"ahead: a (\d+)% ")
             assert len(probabilities) == 4
             assert (np.diff(probabilities) >= 0).all()  # each path holds the last
+        case "bag_to_mujoco":
+            still, found = numbers(r"(\d+) of (\d+) objects").T
+            assert len(found) == 2 and found.all() and (still == found).all()
         case "train_on_meshes":
             assert amodal.load_model(re.search(r"--model (\S+)\n$", said)[1]).layout
         case _:
