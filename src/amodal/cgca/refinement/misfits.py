@@ -71,7 +71,8 @@ def find_misfits(points: np.ndarray, mesh: Mesh) -> Misfits | None:
     ratio = medians(distance[suspects]) / (noise + 1e-9) * (sizes >= _SMALLEST)
     dense = medians(spacing[suspects]) < _SPARSEST
     clear = dense & turns & (noise < _NOISIEST) & (ratio > _CLEARLY)
-    if sizes[clear].sum() <= _BY_CHANCE * sizes[dense & ~clear].sum():
+    against = ~clear & (dense | (noise >= _NOISIEST))
+    if sizes[clear].sum() <= _BY_CHANCE * sizes[against].sum():
         return None
     kept = np.isin(patch, suspects[(ratio > _LIKELY)[group]])
     return Misfits(points[kept], *np.median([spacing[patch[kept]], thickness[patch[kept]]], 1))
