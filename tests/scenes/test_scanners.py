@@ -4,7 +4,7 @@ import trimesh
 from scipy.spatial import KDTree
 
 from amodal.scenes.pieces import sample_surface
-from amodal.scenes.scanning.depth_camera import DepthCamera
+from amodal.scenes.scanning.depth_camera import DepthSensor
 from amodal.scenes.scanning.scanners import cut_holes, range_find, scatter, sweep_rays
 
 EYE = np.zeros(3)
@@ -17,7 +17,7 @@ def wall(distance, half=20):
 
 def shoot(triangles, **faults):
     rng = np.random.default_rng(0)
-    return DepthCamera(**faults).shoot(triangles, EYE, np.eye(3)[0], (90, 120), 0.008, rng).points
+    return DepthSensor(**faults).shoot(triangles, EYE, np.eye(3)[0], (90, 120), 0.008, rng).points
 
 
 def test_scatter_has_the_density_and_noise_asked_for():
@@ -50,7 +50,7 @@ def test_a_sweep_keeps_to_its_field_with_noise_in_range(lines):
 
 def test_a_camera_looks_at_its_target():
     target, rng = np.array([3.0, 1, -2]), np.random.default_rng(0)
-    points = DepthCamera().shoot(wall(3), EYE, target, (3, 3), 0.01, rng).points
+    points = DepthSensor().shoot(wall(3), EYE, target, (3, 3), 0.01, rng).points
     assert points[4] == pytest.approx(target, abs=1e-5)
 
 

@@ -16,7 +16,7 @@ from amodal.scenes.rooms.furnishing import Pick
 from amodal.scenes.rooms.room import Footprint, Room
 from amodal.scenes.rooms.things import scatter_on_floor
 from amodal.scenes.scanning import surveys
-from amodal.scenes.scanning.depth_camera import DepthCamera
+from amodal.scenes.scanning.depth_camera import DepthSensor
 from amodal.scenes.scanning.scanners import merge_returns, range_find, sweep_rays
 from amodal.scenes.scene import Draft
 from amodal.scenes.space import EVERYWHERE
@@ -49,7 +49,7 @@ def tabletop(pick: Pick, rng: np.random.Generator) -> Draft | None:
         board if ends else board[(board[..., 2] == 0).all(1)], rng, DENSITY / scale**2
     )
     triangles = triangles_of(*table.furniture, top)
-    camera, scans = DepthCamera.draw(rng), []
+    camera, scans = DepthSensor.draw(rng), []
     for _ in range(1 if rng.random() < 0.7 else rng.integers(2, 4)):
         distance = max(scale * rng.uniform(3, 5.5), 0.5)
         bearing, slope = rng.uniform(0, 2 * np.pi), rng.uniform(0.3, 1.1)

@@ -9,7 +9,7 @@ from amodal.errors import InputError
 from amodal.scan.options import Units, Up
 from amodal.scenes.datasets import front, meshes, scannet, synthetic_rooms
 from amodal.scenes.datasets.cache import Stored, prepare
-from amodal.scenes.datasets.entry import Selection, Split, Truth, hash_fraction
+from amodal.scenes.datasets.entry import Split, Subset, Truth, hash_fraction
 from amodal.scenes.datasets.sources import Furniture, Layout, Rooms, Shelf, Source
 from amodal.scenes.library import Library, on_all_cores
 
@@ -67,7 +67,7 @@ def open_data(
     has_rooms = layout not in ("meshes", "ShapeNet")
     if has_rooms and classes:
         raise InputError(f"{folder}: {layout} holds rooms, so it has no classes to choose from")
-    entries = _LISTS[layout](root, Selection(split, units, up, tuple(classes), held_out))
+    entries = _LISTS[layout](root, Subset(split, units, up, tuple(classes), held_out))
     if not entries:
         what = "meshes" if layout == "meshes" and not held_out else f"{split} data ({layout})"
         raise InputError(f"{folder}: it holds no {what}")

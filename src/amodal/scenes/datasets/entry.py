@@ -43,7 +43,7 @@ class Truth:
 
 
 @dataclass(frozen=True)
-class Selection:
+class Subset:
     """Which part of a folder is wanted, and how to read it."""
 
     split: Split

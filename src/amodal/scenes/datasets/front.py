@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from amodal.errors import InputError
 from amodal.scenes.datasets.cache import MALFORMED, index_of
-from amodal.scenes.datasets.entry import TEST_SHARE, Entry, Selection, Truth, check_room
+from amodal.scenes.datasets.entry import TEST_SHARE, Entry, Subset, Truth, check_room
 from amodal.scenes.mesh_files import check_size, read_triangles
 from amodal.scenes.pieces import Piece, exterior, sample_surface
 
@@ -30,8 +30,8 @@ def is_front(folder: Path) -> bool:
     return any(_root(folder).glob(f"{HOUSES}/*.json"))
 
 
-def list_houses(folder: Path, selection: Selection) -> list[Entry]:
-    root, frame = _root(folder), selection.frame(1, "+y")
+def list_houses(folder: Path, subset: Subset) -> list[Entry]:
+    root, frame = _root(folder), subset.frame(1, "+y")
     if not (root / MODELS).is_dir():
         raise InputError(f"{root / MODELS}: the furniture of 3D-FRONT is expected here")
     paths = sorted(path for path in root.glob(f"{HOUSES}/*.json") if path.is_file())
@@ -41,7 +41,7 @@ def list_houses(folder: Path, selection: Selection) -> list[Entry]:
         Entry(path.stem, (path, root / MODELS), frame, read_house, rooms=tuple(chosen[house]))
         for house, path in enumerate(paths)
         # A house with no rooms in the index may be broken, and reading it gives the cause.
-        if selection.include(path.stem, TEST_SHARE) and (chosen[house] or not index[house])
+        if subset.include(path.stem, TEST_SHARE) and (chosen[house] or not index[house])
     ]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.scenes.datasets.entry import TEST_SHARE, Entry, Selection, Truth
+from amodal.scenes.datasets.entry import TEST_SHARE, Entry, Subset, Truth
 from amodal.scenes.library import asset_of, find_meshes
 from amodal.scenes.mesh_files import category_of, read_triangles
 
@@ -22,13 +22,13 @@ SHAPENET_FURNITURE = {
 OTHER_DIAGONAL = 1.5
 
 
-def list_folder(folder: Path, selection: Selection) -> list[Entry]:
+def list_folder(folder: Path, subset: Subset) -> list[Entry]:
     """Classes are the names of the folders that meshes lie in."""
     paths = find_meshes(folder)
     found = sorted({path.parent.name for path in paths})
-    if missing := [name for name in selection.classes if name not in found]:
+    if missing := [name for name in subset.classes if name not in found]:
         raise InputError(f"{folder}: no meshes lie in a folder named {missing[0]!r}")
-    usual, gltf = selection.frame(1, "+z"), selection.frame(1, "+y")
+    usual, gltf = subset.frame(1, "+z"), subset.frame(1, "+y")
     return [
         Entry(
             path.name,
@@ -38,7 +38,7 @@ def list_folder(folder: Path, selection: Selection) -> list[Entry]:
             category_of(path),
         )
         for path in paths
-        if path.parent.name in (selection.classes or found) and selection.include(path.name, 0)
+        if path.parent.name in (subset.classes or found) and subset.include(path.name, 0)
     ]
 
 
@@ -46,16 +46,16 @@ def is_shapenet(folder: Path) -> bool:
     return any(any(folder.glob(f"{'[0-9]' * 8}/{meshes}")) for meshes in SHAPENET_MESHES)
 
 
-def list_shapenet(folder: Path, selection: Selection) -> list[Entry]:
+def list_shapenet(folder: Path, subset: Subset) -> list[Entry]:
     known = {row[0]: row[1:] for row in SHAPENET_FURNITURE.values()}
     entries = []
-    for synset in sorted({_synset_of(name, folder) for name in selection.classes} or known):
+    for synset in sorted({_synset_of(name, folder) for name in subset.classes} or known):
         category, diagonal = known.get(synset, ("other", OTHER_DIAGONAL))
-        frame = selection.frame(diagonal, "+y")
+        frame = subset.frame(diagonal, "+y")
         for meshes in SHAPENET_MESHES:
             for path in sorted((folder / synset).glob(meshes)):
                 name = path.relative_to(folder).parts[1]
-                if selection.include(name, TEST_SHARE):
+                if subset.include(name, TEST_SHARE):
                     entries.append(Entry(name, (path,), frame, read_mesh, category))
     return entries
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from amodal.scenes.datasets.entry import Entry, Selection, Truth, check_room
+from amodal.scenes.datasets.entry import Entry, Subset, Truth, check_room
 from amodal.scenes.mesh_files import read_triangles
 from amodal.scenes.pieces import sample_surface
 
@@ -16,12 +16,12 @@ def is_scannet(folder: Path) -> bool:
     return any(any(folder.glob(f"{inner}*{MESH}")) for inner in SUBFOLDERS)
 
 
-def list_scans(folder: Path, selection: Selection) -> list[Entry]:
-    entries, frame = [], selection.frame(1, "+z")
+def list_scans(folder: Path, subset: Subset) -> list[Entry]:
+    entries, frame = [], subset.frame(1, "+z")
     for mesh in sorted(path for inner in SUBFOLDERS for path in folder.glob(f"{inner}*{MESH}")):
         name = mesh.name.removesuffix(MESH)
         facts = mesh.with_name(f"{name}.txt")
-        if selection.include(name.partition("_")[0], 0):  # scans of one room stay together
+        if subset.include(name.partition("_")[0], 0):  # scans of one room stay together
             entries.append(Entry(name, (mesh, facts) if facts.is_file() else (mesh,), frame, read))
     return entries
 

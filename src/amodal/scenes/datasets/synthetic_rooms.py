@@ -6,7 +6,7 @@ import numpy as np
 
 from amodal.errors import InputError
 from amodal.geometry.components import clusters
-from amodal.scenes.datasets.entry import Entry, Selection, Truth, check_room
+from amodal.scenes.datasets.entry import Entry, Subset, Truth, check_room
 from amodal.scenes.pieces import DENSITY, WHOLE_WEIGHT, Piece
 
 METRES = 3.2  # to a room's unit side, so that the paper's 64 voxels measure 5 cm each
@@ -19,10 +19,10 @@ def is_synthetic_rooms(folder: Path) -> bool:
     return bool(_groups(folder))
 
 
-def list_rooms(folder: Path, selection: Selection) -> list[Entry]:
-    entries, frame = [], selection.frame(METRES, "+y")
+def list_rooms(folder: Path, subset: Subset) -> list[Entry]:
+    entries, frame = [], subset.frame(METRES, "+y")
     for group in _groups(folder):
-        if not (listing := group / f"{selection.split}.lst").is_file():
+        if not (listing := group / f"{subset.split}.lst").is_file():
             raise InputError(f"{listing}: the list of rooms is missing")
         for room in listing.read_text("utf-8-sig", "replace").split():
             # The lists name a room that the set's own script never builds.

@@ -13,7 +13,7 @@ from amodal.scenes.scanning.scanners import Returns, along_rays
 
 
 @dataclass(frozen=True)
-class DepthCamera:
+class DepthSensor:
     """Errors are in metres at a depth of one metre. The defaults make none."""
 
     noise: float = 0.0
@@ -37,7 +37,7 @@ class DepthCamera:
     """Whether a lone object's outline is eaten into, as by a rough mask."""
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "DepthCamera":
+    def draw(cls, rng: np.random.Generator) -> "DepthSensor":
         return cls(
             noise=log_uniform(0.0003, 0.0018, rng),
             step=rng.uniform(0.001, 0.003) if rng.random() < 0.6 else 0.0,

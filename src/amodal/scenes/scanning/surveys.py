@@ -10,7 +10,7 @@ from amodal.scenes.choices import log_uniform, weighted
 from amodal.scenes.motion import motion, tilt
 from amodal.scenes.pieces import DENSITY, Piece
 from amodal.scenes.rooms.room import Footprint, Room
-from amodal.scenes.scanning.depth_camera import DepthCamera
+from amodal.scenes.scanning.depth_camera import DepthSensor
 from amodal.scenes.scanning.faults import keep_part
 from amodal.scenes.scanning.scanners import (
     Returns,
@@ -84,7 +84,7 @@ def frames(room: Room, triangles: np.ndarray, rng: np.random.Generator) -> Retur
     rows = round(math.sqrt(pixels * 3 / 4))
     shape = (rows, rows * 4 // 3) if rng.random() < 0.8 else (rows * 4 // 3, rows)
     pitch = 2 * math.tan(math.radians(rng.uniform(55, 85)) / 2) / max(shape)
-    camera, drift = DepthCamera.draw(rng), rng.uniform(0, 0.005)
+    camera, drift = DepthSensor.draw(rng), rng.uniform(0, 0.005)
     targets = np.array([piece.bounds.mean(axis=0) for piece in room.furniture])
     target = targets[rng.integers(len(targets))]
     height, wanted = rng.uniform(0.8, 1.8), rng.uniform(1.3, 4)
@@ -113,7 +113,7 @@ def frames(room: Room, triangles: np.ndarray, rng: np.random.Generator) -> Retur
 
 def panoramas(room: Room, triangles: np.ndarray, rng: np.random.Generator) -> Returns:
     """A depth camera that turns on the spot, looking a little down, at up to three viewpoints."""
-    camera = replace(DepthCamera.draw(rng), step=0.0 if rng.random() < 0.5 else 0.002)
+    camera = replace(DepthSensor.draw(rng), step=0.0 if rng.random() < 0.5 else 0.002)
     rows = int(rng.integers(70, 110))
     pitch = 2 * math.tan(math.radians(rng.uniform(60, 80)) / 2) / (rows * 4 // 3)
     scans, bearing = [], rng.uniform(0, 2 * np.pi)
@@ -142,7 +142,7 @@ def views(piece: Piece, rng: np.random.Generator) -> Returns:
     if rng.random() < 0.5:
         thinnest = rng.uniform(0.01, 0.035) if rng.random() < 0.25 else 0.0
         camera = replace(
-            DepthCamera.draw(rng), farthest=math.inf, thinnest=thinnest, ragged=rng.random() < 0.5
+            DepthSensor.draw(rng), farthest=math.inf, thinnest=thinnest, ragged=rng.random() < 0.5
         )
     scans, radius = [], math.hypot(*size) / 2
     for _ in range(1 if rng.random() < 0.8 else rng.integers(2, 4)):
