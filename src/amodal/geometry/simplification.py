@@ -6,6 +6,7 @@ attributes too, which a quadric's does not. The vertices that remain have not mo
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numba
 import numpy as np
@@ -19,9 +20,9 @@ LEAST_COSINE = 0.7  # of the angle that a face may turn by
 THINNEST = 0.04  # a new face's height over its longest side, unless it was thinner before
 NONE = 2**32 - 1  # indices are unsigned, which spares numba its test for negative ones
 
-# Nothing is allocated in these, and counting references to their arrays would double their time.
-compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
-inlined = numba.njit(cache=True, fastmath=True, error_model="numpy", _nrt=False, forceinline=True)
+# Nothing is allocated in these loops, so they need not count references to their arrays.
+_FLAGS: dict[str, Any] = {"cache": True, "fastmath": True, "error_model": "numpy", "_nrt": False}
+compiled, inlined = numba.njit(nogil=True, **_FLAGS), numba.njit(forceinline=True, **_FLAGS)
 
 
 def simplify(
@@ -118,7 +119,7 @@ def _collapse_all(
             is_open = ring[size] != ring[0]
             normal = _rank(rows, vertex, ring, size, table)
             for _ in range(TRIES):
-                slot = np.int64(0)
+                slot = 0
                 for other in range(size + is_open):
                     slot = other if table[other, 9] < table[slot, 9] else slot
                 if table[slot, 9] >= 1e30:

@@ -186,7 +186,7 @@ def _glb_parts(surface: Surface, centre: np.ndarray) -> dict[str, Any]:
         process=False,
     )
     if texture is None:
-        mesh.visual.vertex_colors = srgb_to_linear(surface.colors[rows])
+        mesh.visual = trimesh.visual.ColorVisuals(mesh, None, srgb_to_linear(surface.colors[rows]))
     else:  # with no vertex colours, since viewers multiply the two
         material = trimesh.visual.material.PBRMaterial()
         mesh.visual = trimesh.visual.TextureVisuals(texture.uv_upwards, material)

@@ -117,7 +117,7 @@ def _gaps(
         for start, end in sides(loop):
             del onward[start][end]
 
-    for edge in np.flatnonzero(np.minimum(starts, ends) < count):
+    for edge in np.flatnonzero(np.minimum(starts, ends) < count).tolist():
         if (starts[edge], ends[edge]) not in own and not own.isdisjoint(
             sides(loop := loop_from(edge))
         ):
