@@ -101,7 +101,9 @@ def _surroundings(
     looks = facets.part(np.flatnonzero(fixed))
     if floor is not None:
         boxes = [Box.under(facets.mesh.vertices, floor.height, FLOOR_THICKNESS)]
-        rough &= facets.centres[:, 2] > floor.height + floor.margin
+        heights = facets.centres[:, 2]
+        rough &= heights > floor.height + floor.margin
+        rough &= (heights > floor.top) | (floor.rise(facets.centres) > floor.margin)
     parts = []
     if rough.any():
         sheets = facets.part(np.flatnonzero(rough))

@@ -86,14 +86,13 @@ def _by_coacd(solid: Mesh, tolerance: float) -> list[np.ndarray]:
 
 
 def _thinned(solid: Mesh, size: float) -> Mesh:
-    """Vertex clustering that keeps each cube's outermost vertex, and those of the base first."""
-    reach = np.linalg.norm(solid.vertices - solid.vertices.mean(axis=0), axis=1)
-    order = np.lexsort([-reach, solid.vertices[:, 2] > solid.vertices[:, 2].min() + 1e-6])
-    cubes, labels = group_cells(solid.vertices[order], size), np.empty(len(order), np.int32)
-    labels[order], kept = cubes.labels, order[cubes.firsts]
-    return Mesh(
-        solid.vertices[kept], without_collapsed(labels[solid.faces]), solid.confidence[kept]
-    )
+    """Vertex clustering that keeps each cube's outermost vertex, and all of the base's."""
+    vertices = solid.vertices
+    order = np.argsort(-np.linalg.norm(vertices - vertices.mean(axis=0), axis=1))
+    cubes, stand_ins = group_cells(vertices[order], size), np.arange(len(order), dtype=np.int32)
+    above = vertices[order, 2] > vertices[:, 2].min() + 1e-6
+    stand_ins[order[above]] = order[cubes.firsts[cubes.labels[above]]]
+    return replace(solid, faces=without_collapsed(stand_ins[solid.faces]))
 
 
 def sheet_parts(sheets: Mesh, cell: float) -> list[np.ndarray]:

@@ -14,6 +14,7 @@ ACROSS, STEP = 3.0, 0.4  # cells: how far a region grows at a time, and how far 
 SMALLEST = 0.06  # m², or else this share of a small scene's surface:
 SMALLEST_SHARE = 0.1
 LARGE, UNEVEN = 1.0, 0.1  # a region of these m² is floor, if within these metres of it
+SAG = 2.5  # margins
 COLUMN = 2.0  # cells
 SMOOTHING = 7  # columns
 AROUND = np.ones((3, 3), bool)
@@ -52,6 +53,11 @@ class Plane:
     def bounds(self) -> np.ndarray:
         """(2, 2): the corners of its plan."""
         return self.corner + self.column * np.array([(0, 0), self.covered.shape])
+
+    @property
+    def top(self) -> float:
+        """Up to this height, it is taken to be flat."""
+        return self.height + SAG * self.margin
 
     def covers(self, points: np.ndarray) -> np.ndarray:
         return self.covered[self._columns(points)]

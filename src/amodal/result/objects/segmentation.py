@@ -126,9 +126,8 @@ class Segmentation:
             for part in standing or [piece]:
                 points = self.best.centres[part]
                 under = float(np.median(points[:, 2] - plane.rise(points)))
-                is_level = under < plane.height + plane.margin
                 self.labels[part] = len(self.footings)
-                self.footings.append(Footing(plane, plane.height if is_level else under))
+                self.footings.append(Footing(plane, plane.height if under < plane.top else under))
 
     def _claim_whole(self, scan: Levelled) -> None:
         """A scan of one object, with nothing under it, stands on a floor at its lowest point."""
