@@ -84,6 +84,21 @@ def test_a_thin_leg_and_both_faces_of_a_thin_board_stay():
     assert (np.abs(across) < 0.004).mean() > 0.35 and (np.abs(across - 0.02) < 0.004).mean() > 0.35
 
 
+def test_the_back_of_a_board_stays_though_it_was_seen_far_less():
+    back = frame(np.pi / 2, BOARD, distance=1.4)
+    points = amodal.merge([*[frame(-np.pi / 2, BOARD, distance=0.6)] * 10, back]).points
+    face = on([[-0.35, 0.02, 0], [-0.05, 0.02, 0.4]], back.points)
+    assert np.median(KDTree(points).query(face)[0]) < 0.005
+
+
+def test_a_small_thing_seen_from_afar_keeps_its_detail():
+    sheet = np.random.default_rng(0).uniform(0, [0.1, 0.1, 0], (20_000, 3))
+    merged = amodal.merge(
+        [Scan(sheet[::2], sensors=[0, 0, 2]), Scan(sheet[1::2], sensors=[1, 0, 2])]
+    )
+    assert KDTree(merged.points).query(sheet)[0].max() < 0.002
+
+
 @pytest.mark.parametrize(("when", "moving"), [(0, True), (10, True), (5, False), (10, False)])
 def test_someone_who_walked_by_is_gone_whenever_it_was(when, moving):
     frames = [

@@ -46,7 +46,7 @@ class Fusion:
     origin: np.ndarray = field(default_factory=lambda: np.zeros(3))
     views: int = 0
     scans: int = 0
-    log_range: float = 0.0  # the mean over the scans, of each one's median
+    log_range: float = 0.0  # the mean over the scans, of each one's median, or its size if less
     too_far: int = 0  # readings left out
     cells: Cells = field(default_factory=Cells)
     keyframes: Keyframes = field(default_factory=Keyframes)
@@ -149,7 +149,8 @@ class Fusion:
                 "check that they are in one frame"
             )
         self.scans += 1
-        self.log_range += (np.log(usual) - self.log_range) / self.scans
+        size = np.linalg.norm(np.ptp(points[some], axis=0))  # of a small thing, seen from afar
+        self.log_range += (np.log(np.clip(size, usual / 16, usual)) - self.log_range) / self.scans
         if self.scans == 1:
             self.metres = units or (1.0 if usual < LONGEST_RANGE else 0.001)
         doublings = round(np.log2(np.exp(self.log_range) * self.metres / CELLS_A_RANGE / 0.01))

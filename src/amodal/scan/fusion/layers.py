@@ -5,6 +5,7 @@ from itertools import product
 import numba
 import numpy as np
 
+from amodal.geometry.points import dot
 from amodal.geometry.vectors import Vector, inlined, inner, minus, plus_scaled, vector
 from amodal.geometry.voxel_keys import key_strides, keys_of
 from amodal.scan.fusion.cells import (
@@ -25,6 +26,7 @@ SAME_SIDE = 0.3  # the cosine between two layers' normals: the faces of a thin b
 # Times a cell's weight, of a surface that makes a stray of it: beside it if rays went through the
 # cell, in front of it, and beside it otherwise.
 HEAVIER_IF_DOUBTED, HEAVIER, FAR_HEAVIER = 2, 4, 32
+FACED = 0.6  # the cosine of a ray's incidence, over which a reading is no flying pixel
 BURIED, DEEPEST = 1.5, 14  # behind a surface: along its normal, and at most along the ray
 
 
@@ -45,19 +47,40 @@ def fringe(
     are compared, so the ridge of a faint thing such as a thin leg stays. With `in_order`, the
     surface must also have been seen since.
     """
-    weights, seen = cells.sums[:, WEIGHT] * standing, cells.sums[:, LAST_VIEW]
-    cubes, labels = np.unique(keys_of(cells.positions() / side), return_inverse=True)
-    greatest = np.zeros((2, len(cubes)), np.float32)
-    np.maximum.at(greatest[0], labels, weights)
-    np.maximum.at(greatest[1], labels, seen)
-    around = greatest.copy()
+    weights, seen = cells.sums[:, WEIGHT] * standing, cells.sums[:, LAST_VIEW].copy()
+    positions = cells.positions()
+    cubes, labels = np.unique(keys_of(positions / side), return_inverse=True)
+    heaviest, latest = _greatest_around(cubes, labels, weights, seen)
+    stray = weights[heaviest] > np.where(doubted, HEAVIER_IF_DOUBTED, FAR_HEAVIER) * weights
+    # The next face of a box, or the back of a board, may just have been seen less.
+    (rows,) = np.nonzero(stray & ~doubted)
+    normals, theirs = (cells.sums[each, NORMAL : NORMAL + 3] for each in (rows, heaviest[rows]))
+    normals = normals / cells.sums[rows, WEIGHT, None]  # short if they differ, or are unknown
+    backs = cells.sums[rows, SENSOR : SENSOR + 3] - positions[rows]
+    is_faced = dot(normals, backs) > FACED * np.linalg.norm(backs, axis=1)
+    stray[rows] = ~is_faced | (dot(normals, theirs) > SAME_SIDE * np.linalg.norm(theirs, axis=1))
+    stray |= _buried(cells.table, cells.keys, cells.sums, weights, np.flatnonzero(~stray))
+    return stray & (seen[latest] > seen) if in_order else stray
+
+
+def _greatest_around(
+    cubes: np.ndarray, labels: np.ndarray, *values: np.ndarray
+) -> list[np.ndarray]:
+    """For each row, the one with the greatest value in its cube and the 26 round that."""
+    owns = []
+    for each in values:
+        greatest, own = np.zeros(len(cubes), each.dtype), np.zeros(len(cubes), np.int64)
+        np.maximum.at(greatest, labels, each)
+        (rows,) = np.nonzero(each == greatest[labels])
+        own[labels[rows]] = rows
+        owns.append(own)
+    bests = [own.copy() for own in owns]
     for step in np.array(list(product((-1, 0, 1), repeat=3))) @ key_strides():
         found = np.searchsorted(cubes, cubes + step).clip(max=len(cubes) - 1)
-        np.maximum(around, greatest[:, found] * (cubes[found] == cubes + step), out=around)
-    heaviest, latest = around[:, labels]
-    stray = heaviest > np.where(doubted, HEAVIER_IF_DOUBTED, FAR_HEAVIER) * weights
-    stray |= _buried(cells.table, cells.keys, cells.sums, weights, np.flatnonzero(~stray))
-    return stray & (latest > seen) if in_order else stray
+        exists = cubes[found] == cubes + step
+        for each, own, best in zip(values, owns, bests, strict=True):
+            np.copyto(best, own[found], where=exists & (each[own[found]] > each[best]))
+    return [best[labels] for best in bests]
 
 
 @numba.njit(cache=True, inline="always")
