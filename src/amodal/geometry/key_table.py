@@ -46,7 +46,7 @@ class Memo:
         return self._rows.take(numbers, axis=0)
 
 
-@numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True)
+@numba.njit(cache=True, nogil=True)
 def _add(
     slots: np.ndarray,
     known: np.ndarray,

@@ -63,7 +63,7 @@ def marching_cubes(field: Field, cell: float, seeds: np.ndarray, allowed: Field)
         negative = nodes((front[:, None] + offsets).ravel()).reshape(-1, len(offsets)) < 0
         case = np.packbits(negative, axis=1, bitorder="little")[:, 0]
         cells.append(front)
-        cases.append(case)
+        cases.append(case.astype(np.int64))
         onward = []
         for axis, side in itertools.product(range(dimensions), range(2)):
             face = (1 << np.flatnonzero(bits[:, axis] == side)).sum()

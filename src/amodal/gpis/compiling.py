@@ -11,9 +11,10 @@ from numba.extending import intrinsic
 
 # Floating-point sums may be reordered, and so vectorised.
 _MATH: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
-compiled = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_MATH)
-# For what only compiled code calls, which then compiles sooner.
-internal = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_MATH)
+_LEAN: dict[str, Any] = _MATH | {"no_cfunc_wrapper": True}
+_LEANER: dict[str, Any] = _LEAN | {"no_cpython_wrapper": True}
+compiled = numba.njit(cache=True, nogil=True, **_LEAN)
+internal = numba.njit(**_LEANER)  # for what only compiled code calls, which then compiles sooner
 
 # Takes (row, count, factor), and replaces each of row[:count] by factor times a function of it.
 RowFunction = Callable[[Any, int, float], None]

@@ -217,7 +217,7 @@ def fill_row(
     for j in range(len(row)):
         dx, dy, dz = others[0, j] - x, others[1, j] - y, others[2, j] - z
         row[j] = (dx * dx + dy * dy + dz * dz) * unit
-    call_on_row(address, row, factor)
+    call_on_row(address, row, factor)  # type: ignore[call-arg]
 
 
 @compiled

@@ -56,7 +56,8 @@ def estimate(
         return Mesh(at.astype(np.float32), found.faces.astype(np.int32), right.astype(np.float32))
 
     progress("Meshing", 0.0)
-    best, drawn = mesh(None), []
+    best = mesh(None)
+    drawn: list[Mesh] = []
     for draw in uncertainty.draws(samples if variety else 0, np.random.default_rng(seed)):
         progress("Meshing", (len(drawn) + 1) / (samples + 1))
         drawn.append(mesh(variety * draw))
