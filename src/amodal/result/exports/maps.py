@@ -66,7 +66,7 @@ def _plan(world: World, lattice: Lattice, height: float) -> np.ndarray:
 
     def columns_with(points: np.ndarray, within: float = 0.0) -> np.ndarray:
         above, least = rise(points), max(LOWEST_OBSTACLE, floor.margin if floor else 0)
-        return lattice.holding(points[(above > least) & (above < height)], within).any(axis=2)
+        return lattice.holding(points[(above > least) & (above < height)], within).max(axis=2)
 
     cells = np.indices(lattice.shape[:2]).reshape(2, -1).T
     middle = np.full(len(cells), lattice.frame.origin[2])
