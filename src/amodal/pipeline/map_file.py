@@ -6,7 +6,7 @@ The tensor `header` is JSON. docs/maps.md lists the others.
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import safetensors.numpy
@@ -114,7 +114,7 @@ def _parsed(header: Header, arrays: dict[str, np.ndarray]) -> tuple[Fusion, Sour
     origin = arrays["origin"].astype(float).reshape(3)
     fusion = Fusion(**dict(header.grid), origin=origin, cells=Cells(keys, sums))
     for number, lens in sorted(header.keyframes.items()):
-        parts = {
+        parts: dict[str, Any] = {
             name: arrays[f"keyframe.{number}.{name}"].astype(float).reshape(shape)
             for name, shape in IMAGE_SHAPES.items()
         }

@@ -60,7 +60,8 @@ class Fusion:
         except InputError as error:
             raise InputError(f"{scan.source.name}: {error}") from None
         if (near := self._within_reach(points)) is not None:
-            points, colors, sensors = points[near], select(colors, near), select(sensors, near)
+            points, colors = points[near], select(colors, near)
+            sensors = sensors if sensors.ndim == 1 else sensors[near]
             self.too_far += len(near) - len(points)
         for rows, view in self._views(points, sensors, scan.source.fused):
             self.views += 1
