@@ -185,7 +185,7 @@ def _gradient_tile(_, total, x, grad, sources, targets, start, stop, channel, co
 
 
 @intrinsic
-def _claim(_, queue):
+def claim(_, queue):
     """Take the next task's number from `queue`, atomically."""
 
     def generate(context, builder, signature, values):
@@ -205,7 +205,7 @@ def convolve(queue, out, x, panels, biases, add, relu, sources, targets, spans, 
     offsets, panel_count, c_in, width = panels.shape
     flat = out.reshape(-1)
     while True:
-        block = _claim(queue)
+        block = claim(queue)
         if block >= queue[1]:
             return
         low = block * len(biases)
@@ -230,7 +230,7 @@ def weight_gradient(queue, partial, x, grad, sources, targets, spans, width, til
     """A task is one offset's matrix in `partial` (splits, k, c_in, c_out), over one split."""
     splits, offsets, c_in, c_out = partial.shape
     while True:
-        task = _claim(queue)
+        task = claim(queue)
         if task >= queue[1]:
             return
         split, offset = task // offsets, task % offsets

@@ -65,12 +65,13 @@ class CoarseChain:
         assert model.planner
         self._network, self._points = model.layout, points
         self._views: list[_View] = []
-        plans = []
+        plans, uncorrected = [], []
         for symmetry in symmetries:
             turned = symmetry.apply(empty)[None]
             moved = symmetry.move(points, tuple(empty.shape))
             scan = octants.voxels_of(moved, tuple(turned.shape[1:]), empty.device)
             plan, features = model.planner(scan, turned)
+            uncorrected.append(symmetry.undo(plan[0, ..., WITHIN_A_VOXEL, None]))
             if network := model.layout:
                 told = torch.from_numpy(hints[None]).to(empty.device)
                 context = network.context(plan, features, scan, turned, told)
@@ -80,6 +81,8 @@ class CoarseChain:
             plans.append(symmetry.undo(plan[0]))
         self.marginals = _mean(plans)
         """(x, y, z, CHANNELS) logits of each voxel by itself."""
+        self.uncorrected = _mean(uncorrected)
+        """(x, y, z, 1): WITHIN_A_VOXEL by the planner alone. Where the two differ, both doubt."""
 
     def sample(self, noise: Noise, variety: float, judged: Tensor, corner: np.ndarray) -> Tensor:
         """The plan of one layout. `judged` masks the cells, and `corner` is the tile's voxel."""

@@ -90,7 +90,7 @@ def look(
     if scan.kept_out:
         empty |= lattice.where(scan.kept_out) & ~octants.occupancy(points, lattice.shape, 0.0)
     hints = hints_of(voxel / model.settings.voxel, scan.up_is_known)
-    evidence = Evidence(points, empty, in_reach, hints)
+    evidence = Evidence(points, empty, in_reach, hints, scan.has_floor)
     parts = 3 if len(scanned.grid) < _SMALL and not scan.focus else 2
     if not model.planner:
         return Conditioning(lattice, evidence, None, {}, parts)

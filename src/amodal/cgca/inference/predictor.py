@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from scipy import ndimage, special
 from torch import Tensor
-from torch.nn import functional
 
 from amodal.cgca.device import fast_precision
 from amodal.cgca.inference import chain, meshing
 from amodal.cgca.inference.conditioning import Conditioning
 from amodal.cgca.inference.lattice import interpolate
 from amodal.cgca.inference.noise import Noise, Stream
+from amodal.cgca.inference.surroundings import surroundings
 from amodal.cgca.model import Model
 from amodal.cgca.networks import calibration, octants, planner
 from amodal.cgca.networks.transition import Condition, Proposal
@@ -70,7 +70,7 @@ class Predictor:
         return self._condition(self.conditioning.plan)
 
     def _condition(self, plan: Tensor | None) -> Condition:
-        placed = None if plan is None else plan[None].to(self._device)
+        placed = None if plan is None else plan[None, ..., : planner.CHANNELS].to(self._device)
         return self.model.condition(self._scan, self._empty, placed)
 
     def _run(
@@ -102,22 +102,9 @@ class Predictor:
         volumes = [own, scanned, around, evidence.empty]
         features = [4 * volume.ravel()[chosen, None].astype(np.float32) for volume in volumes]
         if self.model.layout:
-            hints = np.broadcast_to(4 * evidence.hints, (len(chosen), len(evidence.hints)))
-            features += [self._surroundings(chosen), hints]
-        plan = self.plan.reshape(-1, planner.CHANNELS)[chosen].clip(-8, 8)
+            features.append(surroundings(self.plan, scanned, evidence, chosen))
+        plan = self.plan.reshape(scanned.size, -1)[chosen, : planner.CHANNELS].clip(-8, 8)
         return chosen, np.hstack([plan, *features])
-
-    def _surroundings(self, chosen: np.ndarray) -> np.ndarray:
-        """How much of the scan, and how much doubt, lies within 4 and 10 voxels or so."""
-        near = special.expit(self.plan[::2, ::2, ::2, planner.WITHIN_A_VOXEL])
-        scanned = functional.avg_pool3d(torch.from_numpy(self._scanned[None, ..., 0]), 2)[0].numpy()
-        cells = tuple(axis // 2 for axis in np.unravel_index(chosen, self.plan.shape[:3]))
-        means = [
-            ndimage.uniform_filter(volume, width, mode="constant")[cells]
-            for volume in (scanned, near * (1 - near))
-            for width in (5, 11)
-        ]
-        return 16 * np.sqrt(np.stack(means, 1).clip(0))
 
     def probabilities(self, marginals: Proposal, distance: float) -> np.ndarray:
         """(2, x, y, z) probabilities that a true surface lies within this many voxels.

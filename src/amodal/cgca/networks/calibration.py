@@ -8,7 +8,7 @@ from amodal.cgca.networks import planner
 from amodal.cgca.networks.autoencoder import Perceptron
 
 DISTANCES = (0.25, 0.5, 1.0, 2.0)  # voxels
-_FEATURES, _LAYOUT_FEATURES = planner.CHANNELS + 4, 7
+_FEATURES, _LAYOUT_FEATURES = planner.CHANNELS + 4, 13
 
 
 class Calibration(nn.Module):

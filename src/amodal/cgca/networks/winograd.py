@@ -17,7 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from torch import Tensor
 
-from amodal.sparse.numba_products import _claim as claim
+from amodal.sparse.numba_products import claim
 from amodal.sparse.threads import share
 
 _LANES = 16  # channels that are transformed together
@@ -140,7 +140,8 @@ def _corner(tile: int, shape: tuple[int, ...]) -> tuple[int, int, int, int]:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _tile(queue, volume: np.ndarray, matrix: np.ndarray, first: int, tiles: np.ndarray) -> None:
+def _tile(queue, volume, matrix, first, tiles):
+    """Transform the 6³ window round each tile along z, y and x. Outside the volume it is zero."""
     _, nx, ny, nz, width = volume.shape
     window, row, flat = np.empty(216 * width, np.float32), tiles[0].size, volume.reshape(-1)
     while True:
@@ -177,7 +178,8 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _untile(queue, tiles: np.ndarray, matrix: np.ndarray, first: int, volume: np.ndarray) -> None:
+def _untile(queue, tiles, matrix, first, volume):
+    """Transform each tile's products back, and keep what lies within the volume."""
     _, nx, ny, nz, width = volume.shape
     window, row = np.empty(144 * width, np.float32), tiles[0].size
     while True:

@@ -1,7 +1,7 @@
 """Running the dense networks over a scan of any size: large ones in tiles."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from amodal.cgca.tiling.runner import Runner, stride_of
 from amodal.cgca.tiling.tiles import Box, Tile, cover, cover_tightly, in_box
 
 UNJUDGED = -20.0  # the logit of everything that is out of the scan's reach
+UNCORRECTED = CHANNELS  # the last channel of the marginals: see `CoarseChain.uncorrected`
 
 _TILE, _HALO = 400, 48  # voxels; a planner takes the side of a nearer box for the scan's end
 # Small scans are planned mirrored and turned too, within this many voxels in all.
@@ -38,7 +39,7 @@ class Revision(NamedTuple):
         return Revision(self.voxels[kept] - corner, self.logits[kept])
 
     def applied_to(self, marginals: Tensor) -> Tensor:
-        plan = marginals.clone()
+        plan = marginals[..., :CHANNELS].clone()
         plan[tuple(torch.from_numpy(self.voxels).T)] = torch.from_numpy(self.logits).to(plan.dtype)
         return plan
 
@@ -51,13 +52,13 @@ class Evidence:
     empty: np.ndarray  # (x, y, z) bool: free space
     in_reach: np.ndarray  # (x, y, z) bool: near enough to the scan to be judged
     hints: np.ndarray
+    has_floor: bool
 
     def crop(self, tile: Tile) -> "Evidence":
         box = tile.whole
         points = self.points[in_box(self.points, box)] - tile.corner
-        return Evidence(
-            points, np.ascontiguousarray(self.empty[box]), self.in_reach[box], self.hints
-        )
+        empty = np.ascontiguousarray(self.empty[box])
+        return replace(self, points=points, empty=empty, in_reach=self.in_reach[box])
 
 
 @dataclass(frozen=True)
@@ -78,13 +79,13 @@ def plan_scan(
     workers: Workers,
     focused: bool = False,
 ) -> tuple[Tensor, dict[Stream, Revision]]:
-    """(x, y, z, CHANNELS) marginal logits on the CPU, and any revisions of them.
+    """(x, y, z, CHANNELS + 1) marginal logits on the CPU, and any revisions of them.
 
     A finer level is `focused` on a part of its box, and is planned only there, as it stands.
     """
     turns = 1 if focused else _BUDGET // evidence.empty.size
     turns = turns if turns > 2 else 1  # a small room gains too little from a second
-    plan = torch.full((*evidence.empty.shape, CHANNELS), UNJUDGED, dtype=torch.float16)
+    plan = torch.full((*evidence.empty.shape, CHANNELS + 1), UNJUDGED, dtype=torch.float16)
     revisions: list[list[Revision]] = []
     wanted, stride = evidence.in_reach, stride_of(runner.model)
     tiles = cover_tightly(wanted, stride) if focused else list(cover(wanted, _TILE, stride, _HALO))
@@ -126,7 +127,8 @@ def _plan(model: Model, tile: Tile, task: _Task) -> tuple[np.ndarray, list[Revis
             voxels = (_differs(plan, marginals, least) & ~beyond).nonzero()
             logits = plan[tuple(voxels.T)].half().cpu().numpy()
             revisions.append(Revision((voxels + corner).int().cpu().numpy(), logits))
-    return marginals.half().masked_fill(beyond[..., None], UNJUDGED).cpu().numpy(), revisions
+    marginals = torch.cat([marginals.half(), chain.uncorrected[tile.inner].half()], -1)
+    return marginals.masked_fill_(beyond[..., None], UNJUDGED).cpu().numpy(), revisions
 
 
 def _differs(plan: Tensor, marginals: Tensor, least: float) -> Tensor:
