@@ -15,7 +15,7 @@ from scipy import optimize
 from scipy.spatial import KDTree
 
 import amodal
-from amodal.geometry.mesh import face_areas
+from amodal.geometry.meshes.mesh import face_areas
 from amodal.gpis.method import fit_scan
 from amodal.gpis.surface import confidence
 from amodal.scan import level

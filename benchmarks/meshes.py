@@ -16,8 +16,8 @@ import trimesh
 from scipy.spatial import KDTree
 
 import amodal
-from amodal.geometry.bvh import BVH
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.bvh import BVH
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.result.finishing.finisher import Finisher
 from amodal.scan.scan import select
 from amodal.scenes import demo_scene

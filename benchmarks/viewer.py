@@ -7,7 +7,7 @@ from measuring import Options, peak_gb, timed
 
 import amodal
 from amodal.estimate import Volume
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.scenes import demo_scene
 from amodal.view.display import Display, Selection
 

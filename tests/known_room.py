@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from amodal import Result, Scan
 from amodal.estimate import Estimate, Volume
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.result.record import Record, Run
 from amodal.scan import Frame, level
 from amodal.scenes.raster import cast

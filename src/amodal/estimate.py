@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from amodal._util.workers import Progress
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.scan import Levelled
 
 PointTest = Callable[[np.ndarray], np.ndarray]  # from (n, 3) points to (n,) bool

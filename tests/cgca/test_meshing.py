@@ -9,10 +9,10 @@ import trimesh
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from amodal.cgca.inference import meshing
-from amodal.cgca.inference.fitting import fitted
 from amodal.cgca.inference.lattice import interpolate
-from amodal.geometry.boundaries import boundary_edges
+from amodal.cgca.surface import meshing
+from amodal.cgca.surface.fitting import fitted
+from amodal.geometry.meshes.boundaries import boundary_edges
 from amodal.sparse import Grid, pack
 
 CENTRE = np.array([16.3, 15.8, 16.1])

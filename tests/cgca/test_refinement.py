@@ -10,8 +10,8 @@ from amodal.cgca.refinement import regions
 from amodal.cgca.refinement.joining import with_patches
 from amodal.cgca.refinement.regions import Region, find_regions
 from amodal.estimate import Estimate, Volume
-from amodal.geometry.bvh import BVH
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.bvh import BVH
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.scenes.scanning.scanners import range_find
 
 VOXEL, EYE = 0.05, np.array([0, -0.6, 0.6])

@@ -15,7 +15,7 @@ from amodal.cgca.model_file import shipped_model
 from amodal.cgca.tiling import planning, runner, sampling
 from amodal.cgca.tiling.seams import cut, weld
 from amodal.cgca.tiling.tiles import Tile, cover, cover_tightly
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 
 
 def complete(**options):

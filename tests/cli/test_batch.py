@@ -12,7 +12,7 @@ import amodal
 from amodal.cgca.model_file import SHIPPED
 from amodal.cli import app, resuming
 from amodal.estimate import Estimate, Volume
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.pipeline.job import Job
 
 COMMAND = "complete a.xyz b.xyz c.xyz --each -o out --samples 1 --up +z"

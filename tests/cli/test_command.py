@@ -16,7 +16,7 @@ import amodal
 from amodal.cli import main
 from amodal.cli.names import folder_names
 from amodal.estimate import Estimate, Volume
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.pipeline.job import Job
 
 QUICK = ("--method", "gpis", "--samples", "1", "--up", "+z")

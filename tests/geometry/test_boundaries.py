@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import trimesh
 
-from amodal.geometry.boundaries import boundary_edges, close_holes, make_manifold
-from amodal.geometry.mesh import Mesh, keep_faces, without_collapsed
+from amodal.geometry.meshes.boundaries import boundary_edges, close_holes, make_manifold
+from amodal.geometry.meshes.mesh import Mesh, keep_faces, without_collapsed
 
 BALL = trimesh.creation.icosphere(3)
 WHOLE = Mesh(BALL.vertices.astype("f"), BALL.faces.astype("i"), BALL.vertices[:, 0].astype("f"))

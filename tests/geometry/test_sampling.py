@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from amodal.geometry.sampling import even_weights, faces_by_area, random_weights
+from amodal.geometry.meshes.sampling import even_weights, faces_by_area, random_weights
 
 AREAS = np.array([0, 0.2, 3.7, 0, 0.05, 1.3])
 

@@ -3,10 +3,10 @@ import pytest
 import trimesh
 from scipy.spatial import Delaunay
 
-from amodal.geometry.boundaries import boundary_edges
-from amodal.geometry.bvh import BVH
-from amodal.geometry.mesh import Mesh
-from amodal.geometry.simplification import simplify
+from amodal.geometry.meshes.boundaries import boundary_edges
+from amodal.geometry.meshes.bvh import BVH
+from amodal.geometry.meshes.mesh import Mesh
+from amodal.geometry.meshes.simplification import simplify
 
 
 def lighter(shape, error, attributes=(), slack=(), longest=10):

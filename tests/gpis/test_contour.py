@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from amodal.geometry.key_table import Memo
-from amodal.geometry.marching_cubes import Contour, clip, marching_cubes
+from amodal.geometry.meshes.marching_cubes import Contour, clip, marching_cubes
 from amodal.gpis import GPIS, along_normals
-from amodal.gpis.surface.lattices import Lattice
+from amodal.gpis.surface.lattices import LazyLattice
 
 
 def anywhere(positions):
@@ -86,7 +86,7 @@ def test_a_memo_asks_about_each_key_once_as_it_grows():
 
 
 def test_a_lattice_reproduces_a_trilinear_function():
-    lattice = Lattice(lambda at: at.prod(1, keepdims=True), 0.3)
+    lattice = LazyLattice(lambda at: at.prod(1, keepdims=True), 0.3)
     queries = np.random.default_rng(0).uniform(-1, 1, (200, 3))
     product = queries.prod(1, keepdims=True)
     np.testing.assert_allclose(lattice(queries), product, atol=1e-6)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import trimesh
 
-from amodal.cgca.postprocess.carving import carved
+from amodal.cgca.surface.carving import carved
 from amodal.estimate import Estimate, Volume
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.scan import Levelled
 from amodal.scenes.scanning.scanners import range_find
 

@@ -4,7 +4,7 @@ import trimesh
 
 import amodal
 from amodal.estimate import Estimate, Volume
-from amodal.geometry.mesh import Mesh, keep_vertices
+from amodal.geometry.meshes.mesh import Mesh, keep_vertices
 from amodal.pipeline.watertight import close, decimate_closed, is_closed
 from amodal.scenes import demo_scene
 

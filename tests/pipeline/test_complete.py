@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 import amodal
 from amodal import InputError
 from amodal.estimate import Estimate, Volume
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.pipeline.job import Job
 from amodal.pipeline.settings import Settings
 

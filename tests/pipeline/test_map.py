@@ -12,8 +12,8 @@ from scipy.spatial import KDTree
 from amodal import InputError, Map, Scan, cgca
 from amodal.cgca.tiling import planning
 from amodal.estimate import Estimate, Volume
-from amodal.geometry.boundaries import boundary_edges
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.boundaries import boundary_edges
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.geometry.points import bounds_of
 from amodal.pipeline.splicing import Columns, spliced
 from amodal.scan import Source

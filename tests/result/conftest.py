@@ -6,7 +6,7 @@ import trimesh
 
 from amodal import Result, Scan
 from amodal.estimate import Estimate, Volume
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.result.record import Record, Run
 from amodal.scan import level
 

@@ -5,8 +5,8 @@ import pytest
 import trimesh
 
 from amodal import InputError, Result
-from amodal.geometry.bvh import BVH
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.bvh import BVH
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.result.queries.collisions import _highest
 
 OPEN, OVER_CRATE, IN_WARDROBE = [1.0, 1.5, 1.2], [3.5, 0.5, 0.75], [2.3, 1.0, 1.0]

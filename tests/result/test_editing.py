@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from amodal.geometry.mesh import Mesh, decimate, face_areas, keep_vertices, split_long_edges
+from amodal.geometry.meshes.mesh import Mesh, decimate, face_areas, keep_vertices, split_long_edges
 
 
 def with_confidence(shape, size=1.0):

@@ -14,8 +14,8 @@ from scipy.spatial import KDTree
 import amodal
 from amodal import InputError, Scan
 from amodal.estimate import Estimate, Volume
-from amodal.geometry.boundaries import boundary_edges
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.boundaries import boundary_edges
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.result.finishing.colors import confidence_colors
 from amodal.result.surface import GUESS_COLOR, SEEN_COLOR
 

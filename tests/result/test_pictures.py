@@ -3,7 +3,7 @@ import pytest
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from amodal.geometry import rasteriser
+from amodal.geometry.meshes import rasteriser
 from amodal.result.cutaway import choose_viewpoint
 from amodal.result.rendering import Camera, render
 

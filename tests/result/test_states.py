@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import amodal
 from amodal import Result, Scan
-from amodal.cgca.postprocess.carving import carved
+from amodal.cgca.surface.carving import carved
 from amodal.estimate import Estimate, Volume
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.pipeline.job import Job
 from amodal.result.files.archive import write_archive
 from amodal.scan.fusion.ray_votes import outvoted

@@ -8,8 +8,8 @@ import trimesh
 
 import amodal
 from amodal import Result, Surface
-from amodal.geometry.bvh import BVH
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.bvh import BVH
+from amodal.geometry.meshes.mesh import Mesh
 
 ARRAYS = ("vertices", "faces", "confidence", "observed", "colors", "normals", "spread")
 

@@ -11,10 +11,10 @@ from amodal.cgca.inference.conditioning import Observation
 from amodal.cgca.inference.levels import Guesses
 from amodal.cgca.model import Model
 from amodal.cgca.model_file import shipped_model
-from amodal.cgca.postprocess.carving import carved
 from amodal.cgca.refinement.joining import with_patches
 from amodal.cgca.refinement.regions import find_regions
 from amodal.cgca.resolution import LARGEST_THING, choose_levels
+from amodal.cgca.surface.carving import carved
 from amodal.cgca.tiling.level import complete_level
 from amodal.cgca.tiling.runner import Runner
 from amodal.cgca.tiling.sampling import Request

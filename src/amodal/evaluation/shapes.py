@@ -6,9 +6,9 @@ import numba
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.geometry.mesh import face_areas
+from amodal.geometry.meshes.mesh import face_areas
+from amodal.geometry.meshes.sampling import faces_by_area, interpolate, random_weights
 from amodal.geometry.points import bounds_of
-from amodal.geometry.sampling import faces_by_area, interpolate, random_weights
 from amodal.geometry.vectors import inlined, inner, to_triangle, vector
 
 FINER = 4  # grid nodes to a voxel's side

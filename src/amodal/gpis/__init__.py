@@ -1,6 +1,6 @@
 """Gaussian process implicit surfaces: completion with no training, and a real posterior."""
 
-from amodal.geometry.marching_cubes import Contour
+from amodal.geometry.meshes.marching_cubes import Contour
 from amodal.gpis.constraints import along_normals, inside_outside
 from amodal.gpis.domain import Domain
 from amodal.gpis.field import GPIS

@@ -4,7 +4,7 @@ import numpy as np
 
 from amodal._util.workers import Progress
 from amodal.estimate import Estimate
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.gpis.surface import confidence
 from amodal.gpis.surface.free_space import free_space_around
 from amodal.gpis.surface.meshing import Mesher

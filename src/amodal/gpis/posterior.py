@@ -9,7 +9,13 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from amodal.errors import InputError
-from amodal.geometry.marching_cubes import WIDEST, Contour, Field, marching_cubes, sign_changes
+from amodal.geometry.meshes.marching_cubes import (
+    WIDEST,
+    Contour,
+    Field,
+    marching_cubes,
+    sign_changes,
+)
 from amodal.gpis import checks
 from amodal.gpis.domain import Domain
 from amodal.gpis.kernels import JITTER, Kernel, axes

@@ -13,7 +13,7 @@ from amodal._util.memory import release_memory
 from amodal._util.workers import HERE, Progress, Workers
 from amodal.errors import InputError
 from amodal.estimate import Estimate, Estimator
-from amodal.geometry.mesh import Mesh, decimate, keep_vertices
+from amodal.geometry.meshes.mesh import Mesh, decimate, keep_vertices
 from amodal.pipeline.settings import Settings
 from amodal.result.omitted import Omitted
 from amodal.result.original import Original

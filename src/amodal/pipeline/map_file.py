@@ -25,7 +25,7 @@ FORMAT_VERSION = 1
 IMAGE_SHAPES = {"sensor": (3,), "axes": (3, 3), "corner": (2,), "probes": (-1, 3)}
 
 
-class Grid(BaseModel, from_attributes=True, allow_inf_nan=False):
+class FusionHeader(BaseModel, from_attributes=True, allow_inf_nan=False):
     """The numbers of a `Fusion`."""
 
     finest: float
@@ -46,20 +46,20 @@ class Lens(BaseModel, from_attributes=True, allow_inf_nan=False):
     density: PositiveFloat
 
 
-class Header(BaseModel):
+class MapHeader(BaseModel):
     kind: Literal["map"]
     format_version: int
-    grid: Grid
+    grid: FusionHeader
     source: Source
     crs: list[tuple[int, str]]  # in hexadecimal
     keyframes: dict[int, Lens]
 
 
 def write_map(path: Path, fusion: Fusion, source: Source) -> None:
-    header = Header(
+    header = MapHeader(
         kind="map",
         format_version=FORMAT_VERSION,
-        grid=Grid.model_validate(fusion),
+        grid=FusionHeader.model_validate(fusion),
         source=replace(source, crs=()),
         crs=[(key, data.hex()) for key, data in source.crs],
         keyframes={number: Lens.model_validate(image) for number, image in fusion.keyframes},
@@ -93,7 +93,7 @@ def read_map(path: Path) -> tuple[Fusion, Source]:
         if "kind" not in header:
             raise ValueError("amodal.load opens results")
         if (version := header["format_version"]) in range(1, FORMAT_VERSION + 1):
-            return _parsed(Header.model_validate(header), arrays)
+            return _parsed(MapHeader.model_validate(header), arrays)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (zstandard.ZstdError, SafetensorError, KeyError, TypeError, ValueError) as error:
@@ -103,7 +103,7 @@ def read_map(path: Path) -> tuple[Fusion, Source]:
     )
 
 
-def _parsed(header: Header, arrays: dict[str, np.ndarray]) -> tuple[Fusion, Source]:
+def _parsed(header: MapHeader, arrays: dict[str, np.ndarray]) -> tuple[Fusion, Source]:
     """Shapes are checked here, since kernels do not check indices."""
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("it holds undefined numbers")

@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from amodal.estimate import Estimate, Volume
-from amodal.geometry.mesh import Mesh, keep_faces, without_collapsed
+from amodal.geometry.meshes.mesh import Mesh, keep_faces, without_collapsed
 from amodal.geometry.points import bounds_of
 
 

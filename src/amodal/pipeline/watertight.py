@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from amodal.estimate import Estimate
-from amodal.geometry.mesh import Mesh, keep_vertices, mesh_normals
+from amodal.geometry.meshes.mesh import Mesh, keep_vertices, mesh_normals
+from amodal.geometry.meshes.solids import solid_behind
 from amodal.geometry.points import edges
-from amodal.geometry.solids import solid_behind
 
 FINENESS = 0.6  # of the estimate's cell, for the grid's step
 MOST_NODES = 4_000_000

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from amodal.geometry.mesh import mesh_normals, split_long_edges
+from amodal.geometry.meshes.mesh import mesh_normals, split_long_edges
 from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.voxel_grid import group_cells
 from amodal.result.cutaway import choose_viewpoint

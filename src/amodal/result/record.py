@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from amodal.estimate import Estimate
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.options import Colors
 from amodal.result.omitted import Omitted
 from amodal.result.original import Original

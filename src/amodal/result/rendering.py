@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from amodal.geometry import rasteriser
-from amodal.geometry.mesh import mesh_normals
+from amodal.geometry.meshes import rasteriser
+from amodal.geometry.meshes.mesh import mesh_normals
 from amodal.geometry.points import direction
 from amodal.result.surface import SEEN_COLOR
 

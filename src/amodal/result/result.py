@@ -19,7 +19,7 @@ from PIL import Image
 from amodal._util.atomic_files import recover, staged
 from amodal._util.threads import in_parallel
 from amodal.errors import InputError
-from amodal.geometry.bvh import BVH
+from amodal.geometry.meshes.bvh import BVH
 from amodal.options import LOOPBACK, Format, check_number
 from amodal.result.files.archive import read_archive, write_archive
 from amodal.result.files.destination import ARCHIVE, PREVIEW, REPORT, Destination

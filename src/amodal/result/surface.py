@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from amodal.geometry.mesh import mesh_normals
+from amodal.geometry.meshes.mesh import mesh_normals
 
 if TYPE_CHECKING:
     import trimesh

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from amodal.errors import InputError
-from amodal.geometry.sampling import even_weights, faces_by_area, interpolate
+from amodal.geometry.meshes.sampling import even_weights, faces_by_area, interpolate
 from amodal.scan import limits
 from amodal.scan.options import in_box
 from amodal.scan.scan import Scan, select

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numba
 import numpy as np
 
+from amodal.geometry.meshes.sampling import faces_by_area
 from amodal.geometry.points import bounds_of, direction
-from amodal.geometry.sampling import faces_by_area
 from amodal.scenes.motion import transform_points
 from amodal.scenes.raster import cast
 

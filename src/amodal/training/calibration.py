@@ -16,7 +16,7 @@ from amodal.cgca.model import Model
 from amodal.cgca.networks.calibration import DISTANCES, Calibration
 from amodal.cgca.networks.planner import CHANNELS
 from amodal.cgca.tiling.runner import Runner
-from amodal.geometry.mesh import face_areas
+from amodal.geometry.meshes.mesh import face_areas
 from amodal.scenes import Scene
 
 _POSITIONS = 2000  # of each kind, from each scene

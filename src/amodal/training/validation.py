@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from amodal.cgca.inference import meshing
 from amodal.cgca.model import Model
 from amodal.cgca.networks.voxels import Voxels
+from amodal.cgca.surface import meshing
 from amodal.errors import InputError
 from amodal.evaluation.accumulator import Accumulator
 from amodal.evaluation.cases import Case

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from amodal.geometry.mesh import (
+from amodal.geometry.meshes.mesh import (
     Mesh,
     cluster_vertices,
     keep_vertices,

@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from amodal import Result, Scan
 from amodal.estimate import Estimate, Volume
-from amodal.geometry.mesh import Mesh, keep_faces, mesh_normals, split_long_edges
+from amodal.geometry.meshes.mesh import Mesh, keep_faces, mesh_normals, split_long_edges
 from amodal.result.record import Record, Run
 from amodal.scan import Frame, level
 

@@ -5,7 +5,7 @@ import pytest
 import trimesh
 
 from amodal import Result
-from amodal.geometry.mesh import keep_vertices
+from amodal.geometry.meshes.mesh import keep_vertices
 from amodal.result.objects.outline import Outline
 from amodal.result.objects.winding import winding_number
 

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import amodal
 from amodal.cli import app
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.result.exports import parts
 from amodal.result.exports.convex import hull_of
 

@@ -74,7 +74,8 @@ def look(
     alone = model.layout is not None and not (scan.has_floor or scan.focus)
     points = scan.points[scan.focus(scan.points)] if scan.focus else scan.points
     side = 0 if scan.focus else LONE_SIDE if alone else ROOMY_SIDE
-    lattice = Lattice.around(*bounds_of(points), voxel, stride_of(model), side)
+    low, high = bounds_of(points)
+    lattice = Lattice.around(low, high, voxel, stride_of(model), side)
     points = lattice.to_voxels(points)
     empty, in_reach = np.zeros(lattice.shape, bool), np.ones(lattice.shape, bool)
     if scan.sensors is not None:

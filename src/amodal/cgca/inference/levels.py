@@ -7,9 +7,9 @@ from scipy import ndimage
 
 from amodal.cgca.inference.conditioning import Observation
 from amodal.estimate import Estimate, PointTest
-from amodal.geometry.mesh import Mesh, face_areas, keep_vertices
+from amodal.geometry.meshes.mesh import Mesh, face_areas, keep_vertices
+from amodal.geometry.meshes.sampling import even_weights, faces_by_area, interpolate
 from amodal.geometry.neighbours import PointGrid
-from amodal.geometry.sampling import even_weights, faces_by_area, interpolate
 
 _SURE = 0.6  # the least confidence of a guess that is handed down
 _DENSITY = 2.0  # points for each face of a fine voxel

@@ -9,7 +9,7 @@ from scipy import ndimage, special
 from torch import Tensor
 
 from amodal.cgca.device import fast_precision
-from amodal.cgca.inference import chain, meshing
+from amodal.cgca.inference import chain
 from amodal.cgca.inference.conditioning import Conditioning
 from amodal.cgca.inference.lattice import interpolate
 from amodal.cgca.inference.noise import Noise, Stream
@@ -18,6 +18,7 @@ from amodal.cgca.model import Model
 from amodal.cgca.networks import calibration, octants, planner
 from amodal.cgca.networks.transition import Condition, Proposal
 from amodal.cgca.networks.voxels import Voxels
+from amodal.cgca.surface import meshing
 from amodal.cgca.tiling.planning import UNJUDGED
 from amodal.sparse import Grid, pack
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from amodal._util.threads import in_parallel
-from amodal.cgca.inference.meshing import LARGEST_HOLE
 from amodal.cgca.refinement.regions import Region
+from amodal.cgca.surface.meshing import LARGEST_HOLE
 from amodal.cgca.tiling.seams import stitch
 from amodal.estimate import Estimate
-from amodal.geometry.boundaries import boundary_edges, make_manifold
 from amodal.geometry.components import connected_components
-from amodal.geometry.mesh import Mesh, keep_vertices
+from amodal.geometry.meshes.boundaries import boundary_edges, make_manifold
+from amodal.geometry.meshes.mesh import Mesh, keep_vertices
 from amodal.geometry.neighbours import PointGrid
 
 _REACH = 1.0  # coarse voxels, across which the two are stitched

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from amodal.geometry.components import clusters
-from amodal.geometry.mesh import Mesh, mesh_normals
+from amodal.geometry.meshes.mesh import Mesh, mesh_normals
 from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.normals import fit_planes, pca_normals
 from amodal.geometry.points import dot

@@ -13,7 +13,7 @@ from amodal.cgca.tiling.sampling import Part, Request, Task, sample_tile
 from amodal.cgca.tiling.seams import weld
 from amodal.cgca.tiling.tiles import HALO, PLANNED_HALO, Tile, cover
 from amodal.estimate import Estimate, Volume
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 
 _TILE = 192  # voxels: larger ones lose to fresh memory what they save in halos
 

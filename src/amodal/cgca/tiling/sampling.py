@@ -14,15 +14,15 @@ from scipy import special
 
 from amodal._util.workers import Progress
 from amodal.cgca.inference.conditioning import Conditioning
-from amodal.cgca.inference.fitting import fitted
 from amodal.cgca.inference.lattice import interpolate
 from amodal.cgca.inference.noise import Stream
 from amodal.cgca.inference.predictor import Predictor
 from amodal.cgca.model import Model
+from amodal.cgca.surface.fitting import fitted
 from amodal.cgca.tiling.runner import Runner
 from amodal.cgca.tiling.seams import cut
 from amodal.cgca.tiling.tiles import Tile, in_box
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 
 _CELLS_AT_ONCE = 1_000_000  # in all the chains that run side by side, which bounds their memory
 _LEAST_PROBABILITY = 5e-4

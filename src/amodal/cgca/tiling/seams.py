@@ -6,10 +6,10 @@ import numba
 import numpy as np
 from scipy.spatial import KDTree
 
-from amodal.cgca.inference.meshing import LARGEST_HOLE
+from amodal.cgca.surface.meshing import LARGEST_HOLE
 from amodal.cgca.tiling.tiles import Tile, in_box
-from amodal.geometry.boundaries import boundary_edges, close_holes, faces_at, make_manifold
-from amodal.geometry.mesh import Mesh, keep_faces, mesh_normals, without_collapsed
+from amodal.geometry.meshes.boundaries import boundary_edges, close_holes, faces_at, make_manifold
+from amodal.geometry.meshes.mesh import Mesh, keep_faces, mesh_normals, without_collapsed
 from amodal.geometry.points import dot
 
 _WELD = 0.3  # voxels between two tiles' copies of one vertex, at most

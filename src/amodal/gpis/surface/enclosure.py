@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from amodal.geometry.marching_cubes import marching_cubes
+from amodal.geometry.meshes.marching_cubes import marching_cubes
 from amodal.geometry.points import bounds_of, dot
 from amodal.gpis.kernels import Form, axes
 from amodal.gpis.solvers.exact import ExactInterpolant

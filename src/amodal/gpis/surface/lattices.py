@@ -6,13 +6,13 @@ import numpy as np
 from scipy import ndimage
 
 from amodal.geometry.key_table import Memo
-from amodal.geometry.marching_cubes import Field
+from amodal.geometry.meshes.marching_cubes import Field
 from amodal.geometry.voxel_keys import cells_of, key_strides, keys_of
 
 CORNERS = np.argwhere(np.ones((2, 2, 2))) @ key_strides()
 
 
-class Lattice:
+class LazyLattice:
     """A function with values (n, c), asked once about each node that a query needs."""
 
     def __init__(self, function: Field, cell: float) -> None:
@@ -54,16 +54,16 @@ def _multilinear(corners: np.ndarray, within: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Grid:
+class DenseLattice:
     """A dense lattice."""
 
     origin: np.ndarray
     spacing: float
     shape: tuple[int, ...]
 
-    def every(self, stride: int) -> "Grid":
+    def every(self, stride: int) -> "DenseLattice":
         shape = tuple((count - 1) // stride + 1 for count in self.shape)
-        return Grid(self.origin, stride * self.spacing, shape)
+        return DenseLattice(self.origin, stride * self.spacing, shape)
 
     def nodes(self, wanted: np.ndarray | None = None) -> np.ndarray:
         wanted = np.ones(self.shape, bool) if wanted is None else wanted

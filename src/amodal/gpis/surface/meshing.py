@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from amodal.geometry.free_space import FreeSpace
-from amodal.geometry.marching_cubes import Contour, Field, clip, marching_cubes
+from amodal.geometry.meshes.marching_cubes import Contour, Field, clip, marching_cubes
 from amodal.geometry.neighbours import PointGrid
 from amodal.gpis.surface import confidence
-from amodal.gpis.surface.lattices import Lattice
+from amodal.gpis.surface.lattices import LazyLattice
 from amodal.gpis.surface.trimming import STRICTER, deviation_limit, supported
 from amodal.gpis.surface.uncertainty import Uncertainty, lone_deviation
 
@@ -36,8 +36,11 @@ class Mesher:
         step = max(step, 2 * self.cell, distance.size / ACROSS)
         self._close = PointGrid(self.sites, COARSER * self.cell)
         # Each holds the mean and the distance to the scan.
-        self.coarse, self._fine = Lattice(self._exact, step), Lattice(self._blended, self.cell)
-        self._factors = Lattice(self._log_factors, step)
+        self.coarse, self._fine = (
+            LazyLattice(self._exact, step),
+            LazyLattice(self._blended, self.cell),
+        )
+        self._factors = LazyLattice(self._log_factors, step)
 
     def gaps(self, queries: np.ndarray) -> np.ndarray:
         """The distance to the nearest site: exact where it is small."""
@@ -75,7 +78,7 @@ class Mesher:
         return clip(*self._zero_set(self._fine, draw, seeds, beside))
 
     def _zero_set(
-        self, lattice: Lattice, draw: np.ndarray | None, seeds: np.ndarray, wanted: Field
+        self, lattice: LazyLattice, draw: np.ndarray | None, seeds: np.ndarray, wanted: Field
     ) -> tuple[Contour, np.ndarray]:
         """With a value for each vertex that is positive where it is supported."""
         distance, (low, high) = self.distance, self.distance.box

@@ -3,7 +3,7 @@
 import numpy as np
 
 from amodal.geometry.components import connected_components
-from amodal.geometry.marching_cubes import Contour
+from amodal.geometry.meshes.marching_cubes import Contour
 from amodal.geometry.points import edges
 from amodal.gpis.surface.signed_distance import SignedDistance
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from amodal.gpis.kernels import ThinPlate
 from amodal.gpis.posterior import DRAWS_AT_ONCE
-from amodal.gpis.surface.lattices import Grid, refined
+from amodal.gpis.surface.lattices import DenseLattice, refined
 from amodal.gpis.surface.signed_distance import ScanPrior, SignedDistance, coarse_rows
 from amodal.gpis.surface.sites import downsample, tree_of
 
@@ -30,7 +30,7 @@ class Uncertainty:
         count = np.clip(NODES_A_SITE * len(distance.sites.points), FEWEST_NODES, MOST_NODES)
         spacing = max((extent.prod() / count) ** (1 / 3), min(tolerance / 2, distance.size / 40))
         shape = 2 * STRIDE * np.ceil(extent / (2 * STRIDE * spacing)).astype(int) + 1
-        self.grid = Grid(distance.box[0], float(spacing), tuple(shape))
+        self.grid = DenseLattice(distance.box[0], float(spacing), tuple(shape))
         self.coarse, self._coarser = self.grid.every(STRIDE), self.grid.every(2 * STRIDE)
 
         step = self.coarse.spacing

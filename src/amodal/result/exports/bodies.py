@@ -6,7 +6,7 @@ import numpy as np
 import trimesh
 
 from amodal._util.threads import in_parallel
-from amodal.geometry.mesh import Mesh, cluster_vertices, decimate
+from amodal.geometry.meshes.mesh import Mesh, cluster_vertices, decimate
 from amodal.geometry.points import bounds_of
 from amodal.result.exports.convex import clipped, hull_of
 from amodal.result.exports.parts import heading_of, sheet_parts, solid_parts

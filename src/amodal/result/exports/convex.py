@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from amodal.geometry.mesh import Mesh, face_areas
+from amodal.geometry.meshes.mesh import Mesh, face_areas
+from amodal.geometry.meshes.sampling import even_weights, faces_by_area, interpolate
 from amodal.geometry.points import edges
-from amodal.geometry.sampling import even_weights, faces_by_area, interpolate
 
 MOST_PROBES = 2000  # on one hull
 EVENNESS = 0.6  # what a split costs more for peeling off a few faces

@@ -12,7 +12,7 @@ from amodal.result.exports.upright import from_scan
 from amodal.result.objects.facets import Facets
 from amodal.result.objects.planes import find_planes
 from amodal.result.omitted import slack
-from amodal.result.queries.grid import Lattice, World
+from amodal.result.queries.grid import GridFrame, World
 from amodal.scan import Frame
 
 # A shade s stands for an occupancy of 1 − s / 255, which the thresholds then sort.
@@ -35,7 +35,7 @@ def image_name(path: Path) -> str:
 def write_ros_map(path: Path, world: World, upright: Frame, cell: float, height: float) -> None:
     """`height` is the robot's. With no floor, it counts from the scan's lowest point."""
     check_number("height", height, 2 * LOWEST_OBSTACLE, 100)
-    lattice = Lattice.around(world.record, upright, cell)
+    lattice = GridFrame.around(world.record, upright, cell)
     shades = _plan(world, lattice, height)
     packed = io.BytesIO()
     Image.fromarray(shades.T[::-1]).save(packed, "PPM")  # the first row is the highest Y
@@ -54,7 +54,7 @@ def write_ros_map(path: Path, world: World, upright: Frame, cell: float, height:
     path.write_text(text, "utf-8")
 
 
-def _plan(world: World, lattice: Lattice, height: float) -> np.ndarray:
+def _plan(world: World, lattice: GridFrame, height: float) -> np.ndarray:
     """(x, y) shades."""
     record, occupancy = world.record, world.occupancy
     planes = find_planes(Facets.of(world.mesh, record.estimate.cell), record.scan.findings.floor)

@@ -9,9 +9,9 @@ import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from amodal.geometry.mesh import Mesh, mesh_normals, without_collapsed
+from amodal.geometry.meshes.mesh import Mesh, mesh_normals, without_collapsed
+from amodal.geometry.meshes.subdivision import with_short_edges
 from amodal.geometry.neighbours import PointGrid
-from amodal.geometry.subdivision import with_short_edges
 from amodal.geometry.voxel_grid import group_cells
 from amodal.result.exports.convex import corners_of, is_solid, split_until_convex
 from amodal.result.objects.facets import Facets

@@ -16,7 +16,7 @@ from safetensors import SafetensorError
 
 from amodal.errors import InputError
 from amodal.estimate import Estimate, Volume
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.result.omitted import Omitted
 from amodal.result.original import Original
 from amodal.result.record import Record, Run

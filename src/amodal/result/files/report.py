@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from amodal.geometry.bvh import BVH
-from amodal.geometry.mesh import Mesh, face_areas
+from amodal.geometry.meshes.bvh import BVH
+from amodal.geometry.meshes.mesh import Mesh, face_areas
 from amodal.result.finishing.finisher import Finisher
 from amodal.result.surface import Surface
 from amodal.result.views.proposing import View

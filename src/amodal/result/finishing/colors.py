@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from amodal.geometry.mesh import Mesh, mesh_normals
+from amodal.geometry.meshes.mesh import Mesh, mesh_normals
 from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.points import dot, edges
 from amodal.geometry.voxel_grid import group_cells, group_means

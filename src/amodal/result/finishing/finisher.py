@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from scipy.spatial import KDTree
 
-from amodal.geometry.mesh import Mesh, drop_unused_vertices
-from amodal.geometry.simplification import simplify
+from amodal.geometry.meshes.mesh import Mesh, drop_unused_vertices
+from amodal.geometry.meshes.simplification import simplify
 from amodal.options import Colors
 from amodal.result.finishing.colors import confidence_colors, guesses_in_blue, natural_colors
 from amodal.result.finishing.joining import join

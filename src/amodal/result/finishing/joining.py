@@ -10,10 +10,10 @@ from collections import defaultdict
 import numpy as np
 from scipy.spatial import KDTree
 
-from amodal.geometry.boundaries import boundary_edges
-from amodal.geometry.bvh import BVH
 from amodal.geometry.components import connected_components
-from amodal.geometry.mesh import Mesh, drop_unused_vertices, mesh_normals, without_collapsed
+from amodal.geometry.meshes.boundaries import boundary_edges
+from amodal.geometry.meshes.bvh import BVH
+from amodal.geometry.meshes.mesh import Mesh, drop_unused_vertices, mesh_normals, without_collapsed
 from amodal.geometry.points import dot, edges
 from amodal.geometry.voxel_grid import group_equal
 

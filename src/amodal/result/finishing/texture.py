@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 
 from amodal.geometry.components import connected_components
-from amodal.geometry.mesh import Mesh, mesh_normals
-from amodal.geometry.rasteriser import rasterise
-from amodal.geometry.sampling import interpolate
+from amodal.geometry.meshes.mesh import Mesh, mesh_normals
+from amodal.geometry.meshes.rasteriser import rasterise
+from amodal.geometry.meshes.sampling import interpolate
 from amodal.geometry.voxel_grid import group_cells
 from amodal.result.support import Support
 from amodal.result.surface import Texture

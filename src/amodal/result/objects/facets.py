@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from amodal.geometry.components import clusters, connected_components
-from amodal.geometry.mesh import Mesh, face_areas, mesh_normals
-from amodal.geometry.subdivision import with_short_edges
+from amodal.geometry.meshes.mesh import Mesh, face_areas, mesh_normals
+from amodal.geometry.meshes.subdivision import with_short_edges
 from amodal.geometry.voxel_grid import group_cells
 
 LONGEST_EDGE = 3.0  # cells

@@ -7,7 +7,7 @@ import numpy as np
 import trimesh
 
 from amodal._util.threads import in_parallel
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.result.finishing.finisher import Finisher
 from amodal.result.objects.facets import Facets
 from amodal.result.objects.segmentation import Segmentation

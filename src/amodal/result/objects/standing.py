@@ -9,8 +9,8 @@ from manifold3d import Mesh as ManifoldMesh
 from scipy.spatial import ConvexHull, KDTree
 
 from amodal.geometry.free_space import FreeSpace
-from amodal.geometry.mesh import Mesh, keep_faces
-from amodal.geometry.solids import solid_behind
+from amodal.geometry.meshes.mesh import Mesh, keep_faces
+from amodal.geometry.meshes.solids import solid_behind
 from amodal.result.objects.facets import Facets
 from amodal.result.objects.segmentation import Footing
 from amodal.result.objects.winding import winding_number

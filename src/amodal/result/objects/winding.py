@@ -6,7 +6,7 @@ It is the solution of a Poisson equation, which is found by Fourier transform (K
 import numpy as np
 from scipy import fft, ndimage
 
-from amodal.geometry.marching_cubes import Field
+from amodal.geometry.meshes.marching_cubes import Field
 
 PADDING = 1.5  # the transform is periodic, so the sheets' copies must be kept away
 

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from amodal.errors import InputError
-from amodal.geometry.bvh import BVH
-from amodal.geometry.mesh import mesh_normals
+from amodal.geometry.meshes.bvh import BVH
+from amodal.geometry.meshes.mesh import mesh_normals
+from amodal.geometry.meshes.subdivision import with_short_edges
 from amodal.geometry.points import bounds_of, dot
-from amodal.geometry.subdivision import with_short_edges
 from amodal.options import check_number
 from amodal.result.omitted import sight_box, slack
 from amodal.result.queries.occupancy import LIKELY, STATES, Occupancy
@@ -43,7 +43,7 @@ class Grid:
 
 
 @dataclass(frozen=True, eq=False)
-class Lattice:
+class GridFrame:
     """Cells along the axes of a frame, whose corners lie at whole multiples of their side."""
 
     frame: Frame
@@ -52,7 +52,7 @@ class Lattice:
     shape: tuple[int, ...]
 
     @classmethod
-    def around(cls, record: Record, frame: Frame, cell: float) -> "Lattice":
+    def around(cls, record: Record, frame: Frame, cell: float) -> "GridFrame":
         """It holds the scan, its sensors and every completion. `cell` is in metres."""
         check_number("cell", cell, 0.0001, 1000)
         sensors = np.empty((0, 3)) if record.scan.sensors is None else record.scan.sensors
@@ -97,7 +97,7 @@ class World:
         self.mesh = with_short_edges(record.completions[number], 2 * record.estimate.cell)
 
     def grid(self, frame: Frame, cell: float) -> Grid:
-        lattice = Lattice.around(self.record, frame, cell)
+        lattice = GridFrame.around(self.record, frame, cell)
         state = np.empty(lattice.shape, STATES.dtype)
         probability, distance = np.empty((2, *lattice.shape), np.float32)
         for rows, centres in lattice.blocks():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from amodal._util.threads import in_parallel
-from amodal.geometry.mesh import Mesh, keep_faces, split_long_edges
+from amodal.geometry.meshes.mesh import Mesh, keep_faces, split_long_edges
 from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.points import dot
 from amodal.geometry.voxel_grid import group_cells

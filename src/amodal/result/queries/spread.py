@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from amodal.geometry.bvh import BVH
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.bvh import BVH
+from amodal.geometry.meshes.mesh import Mesh
 
 
 def spread(

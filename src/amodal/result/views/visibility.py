@@ -6,9 +6,9 @@ import numba
 import numpy as np
 
 from amodal.estimate import Estimate
-from amodal.geometry.mesh import Mesh, mesh_normals
+from amodal.geometry.meshes.mesh import Mesh, mesh_normals
+from amodal.geometry.meshes.sampling import faces_by_area, interpolate, random_weights
 from amodal.geometry.rays import march, ray_between, voxel_at
-from amodal.geometry.sampling import faces_by_area, interpolate, random_weights
 from amodal.geometry.vectors import inner, minus, plus_scaled, vector
 from amodal.result.support import Support
 

@@ -12,7 +12,7 @@ from amodal.scan import limits
 from amodal.scan.fusion.cells import COLOR, COLOR_WEIGHT, LAST_VIEW, SENSOR, Cells
 from amodal.scan.fusion.keyframes import Keyframes
 from amodal.scan.fusion.layers import averaged, fringe
-from amodal.scan.fusion.range_image import View, view_of
+from amodal.scan.fusion.range_image import Keyframe, view_of
 from amodal.scan.fusion.ray_votes import count_votes, viewpoints
 from amodal.scan.options import in_box
 from amodal.scan.scan import GREY, Scan, select
@@ -124,7 +124,7 @@ class Fusion:
 
     def _views(
         self, points: np.ndarray, sensors: np.ndarray, is_fused: bool
-    ) -> Iterator[tuple[np.ndarray | slice, View | None]]:
+    ) -> Iterator[tuple[np.ndarray | slice, Keyframe | None]]:
         """A fused scan keeps only some of each view's rays, which would see past the others."""
         if sensors.ndim == 1:
             yield slice(None), view_of(points, sensors)

@@ -33,13 +33,13 @@ class RangeImage:
     probes: np.ndarray  # (m, 3) some of the readings, from the sensor
 
 
-class View(NamedTuple):
+class Keyframe(NamedTuple):
     image: RangeImage
     pixels: np.ndarray  # (n,) each reading's, counted along the rows
     normals: np.ndarray  # (h × w, 3) unit vectors that face the sensor, or zero where unknown
 
 
-def view_of(points: np.ndarray, sensor: np.ndarray) -> View | None:
+def view_of(points: np.ndarray, sensor: np.ndarray) -> Keyframe | None:
     """In pixels just large enough to leave no gaps between the rays. None if they are too few."""
     if len(points) < FEWEST_RAYS:
         return None
@@ -64,7 +64,7 @@ def view_of(points: np.ndarray, sensor: np.ndarray) -> View | None:
     ranges = np.ceil(nearest / step).clip(0, LARGEST).astype(np.uint16)
     density = float(len(points) / (filled.sum() * pixel**2))
     image = RangeImage(sensor, axes, corner, pixel, ranges, step, density, probes.astype("f4"))
-    return View(image, pixels, _normals(sums).reshape(-1, 3))
+    return Keyframe(image, pixels, _normals(sums).reshape(-1, 3))
 
 
 def _axes(rays: np.ndarray) -> np.ndarray:

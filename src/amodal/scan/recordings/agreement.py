@@ -26,7 +26,7 @@ BASELINE = 0.1  # of the depth: the least spread of cameras that tells a scale
 FAR_APART = 100.0  # cameras further apart than this may be in millimetres
 
 
-class Votes(NamedTuple):
+class ConventionVotes(NamedTuple):
     """For each convention, and for each point that was tried."""
 
     agreeing: np.ndarray
@@ -40,7 +40,7 @@ class Votes(NamedTuple):
     def scores(self) -> np.ndarray:
         return self.agreeing - CONFLICT_COST * self.conflicting
 
-    def winner_over(self, usual: "Votes", held: int) -> int | None:
+    def winner_over(self, usual: "ConventionVotes", held: int) -> int | None:
         """The convention that clearly beats the one held so far, if any does."""
         # A wrong convention can avoid conflicts by scattering the frames, so that few overlap.
         is_rival = self.agreeing > max(LEAST_EVIDENCE, usual.agreeing[held] / 2)
@@ -65,7 +65,7 @@ def agreed_convention(sampled: Iterable[DepthFrame], scale: float) -> Convention
     return CONVENTIONS[best] if votes.agreeing[best] > LEAST_EVIDENCE else None
 
 
-def _check_scale(frames: list[DepthFrame], votes: Votes, held: int, scale: float) -> None:
+def _check_scale(frames: list[DepthFrame], votes: ConventionVotes, held: int, scale: float) -> None:
     """Refuse depths and poses in different units. Which of them is in metres cannot be told."""
     poses = CONVENTIONS[held].to_opencv(np.array([frame.pose for frame in frames]))
     spread = np.ptp(poses[:, :3, 3], axis=0).max()
@@ -107,7 +107,7 @@ def _shrunk(frame: DepthFrame) -> DepthFrame:
     return DepthFrame(frame.depth[::step, ::step].copy(), lens, frame.pose)
 
 
-def _votes(frames: list[DepthFrame], stretch: float = 1.0) -> Votes:
+def _votes(frames: list[DepthFrame], stretch: float = 1.0) -> ConventionVotes:
     """Over all pairs of frames, with the cameras `stretch` times as far apart."""
     written = np.array([frame.pose for frame in frames])
     written[:, :3, 3] *= stretch
@@ -121,7 +121,7 @@ def _votes(frames: list[DepthFrame], stretch: float = 1.0) -> Votes:
         # A frame with itself, or with one from the same viewpoint, agrees in every convention.
         telling = agreeing.min(axis=0) < 0.9 * np.isfinite(probes[..., 0]).sum(axis=1)
         votes += agreeing[:, telling].sum(axis=1), conflicting[:, telling].sum(axis=1)
-    return Votes(*votes / (len(frames) * PROBES))
+    return ConventionVotes(*votes / (len(frames) * PROBES))
 
 
 def _probes(frame: DepthFrame) -> np.ndarray:

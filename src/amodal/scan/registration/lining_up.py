@@ -33,12 +33,12 @@ CONFLICT_COST = 5  # in matching points
 
 def lined_up(scans: Iterable[Scan], align: bool) -> Iterator[Scan]:
     """Each scan once it is known to fit those before it; with `align`, moved so that it does."""
-    earlier: Outline | None = None
+    earlier: ScanSummary | None = None
     names: list[str] = []
     sources = Sources()
     for scan in scans:
         sources.add(scan.source)  # other units are a better reason to refuse
-        own = Outline.of(scan)
+        own = ScanSummary.of(scan)
         if earlier is not None:
             pair, others = (
                 Pair(earlier, own),
@@ -56,14 +56,14 @@ def lined_up(scans: Iterable[Scan], align: bool) -> Iterator[Scan]:
 
 
 @dataclass(frozen=True, eq=False)
-class Outline:
+class ScanSummary:
     """What is kept of scans to compare others with."""
 
     points: np.ndarray
     images: tuple[RangeImage, ...]
 
     @classmethod
-    def of(cls, scan: Scan) -> "Outline":
+    def of(cls, scan: Scan) -> "ScanSummary":
         if scan.faces is not None:
             scan = sample_faces(scan, scan.source.units or 1.0, most=MOST_READ)
         rows = np.random.default_rng(0).permutation(len(scan.points))[:MOST_READ]
@@ -74,24 +74,24 @@ class Outline:
         images = list(images_of(points, np.broadcast_to(sensors, points.shape), side))
         return cls(points, tuple(images[:: len(images) // VIEWS + 1]))
 
-    def moved(self, pose: np.ndarray) -> "Outline":
+    def moved(self, pose: np.ndarray) -> "ScanSummary":
         images = (
             replace(image, sensor=moved(image.sensor, pose), axes=image.axes @ pose[:3, :3].T)
             for image in self.images
         )
-        return Outline(moved(self.points, pose), tuple(images))
+        return ScanSummary(moved(self.points, pose), tuple(images))
 
-    def joined(self, other: "Outline") -> "Outline":
+    def joined(self, other: "ScanSummary") -> "ScanSummary":
         points = np.vstack([self.points, other.points])
         if len(points) > 4 * MOST_READ:
             points = thinned(points, spacing_for(points, 2 * MOST_READ))
-        return Outline(points, (*self.images, *other.images)[-4 * VIEWS :])
+        return ScanSummary(points, (*self.images, *other.images)[-4 * VIEWS :])
 
 
 class Pair:
     """A scan and those before it. Poses lead from its frame to theirs."""
 
-    def __init__(self, earlier: Outline, own: Outline) -> None:
+    def __init__(self, earlier: ScanSummary, own: ScanSummary) -> None:
         self.earlier, self.own = earlier, own
         self.is_judged = min(len(earlier.points), len(own.points)) >= FEWEST_POINTS
         spacing = spacing_for(own.points, SKETCH)
@@ -211,7 +211,7 @@ def _grip(normals: np.ndarray) -> float:
     return float(3 * np.cbrt(np.linalg.det(moments)))
 
 
-def _motion(pose: np.ndarray, outline: Outline) -> str:
+def _motion(pose: np.ndarray, outline: ScanSummary) -> str:
     middle = np.median(outline.points, axis=0)
     degrees = np.degrees(Rotation.from_matrix(pose[:3, :3]).magnitude())
     distance = np.linalg.norm(moved(middle, pose) - middle)

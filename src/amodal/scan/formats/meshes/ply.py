@@ -15,7 +15,7 @@ from amodal.scan.formats import columns
 from amodal.scan.formats.clouds import colmap, gaussians
 from amodal.scan.formats.columns import Columns
 from amodal.scan.formats.meshes import polygons, textures
-from amodal.scan.formats.meshes.ply_elements import Body, Element, Lists, read_header
+from amodal.scan.formats.meshes.ply_elements import Element, Lists, PlyBody, read_header
 from amodal.scan.scan import GREY, Scan, Source, check_corners
 
 CORNERS = ("vertex_indices", "vertex_index")
@@ -37,7 +37,7 @@ def read(path: Path, collector: Collector) -> Scan:
     return collector.scan(source)
 
 
-def _add_cloud(elements: list[Element], body: Body, collector: Collector) -> None:
+def _add_cloud(elements: list[Element], body: PlyBody, collector: Collector) -> None:
     bounds: Columns = {}
     for element in elements:
         if element.name == "vertex":
@@ -58,12 +58,12 @@ def _add_cloud(elements: list[Element], body: Body, collector: Collector) -> Non
             body.lists(element, ())
 
 
-def _whole(body: Body, element: Element) -> Columns:
+def _whole(body: PlyBody, element: Element) -> Columns:
     chunks = list(body.scalars(element))
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
-def _mesh(path: Path, header: str, elements: list[Element], body: Body, source: Source) -> Scan:
+def _mesh(path: Path, header: str, elements: list[Element], body: PlyBody, source: Source) -> Scan:
     vertices: Columns = {}
     for element in elements:
         if element.name == "vertex":

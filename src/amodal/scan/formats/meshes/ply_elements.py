@@ -51,7 +51,7 @@ class Element:
         return [item.name for item in self.properties if not item.length_type]
 
 
-class Body:
+class PlyBody:
     """Each element must be read, in the header's order, by one of the two methods."""
 
     def scalars(self, element: Element) -> Iterator[Columns]:
@@ -70,7 +70,7 @@ class Body:
         raise NotImplementedError
 
 
-def read_header(file: BinaryIO) -> tuple[str, list[Element], Body]:
+def read_header(file: BinaryIO) -> tuple[str, list[Element], PlyBody]:
     """The header's text, the elements that have rows, and what follows."""
     start = file.read(2**20)
     if not re.match(rb"(\xef\xbb\xbf)?\s*ply\s", start, re.IGNORECASE):
@@ -105,7 +105,7 @@ def read_header(file: BinaryIO) -> tuple[str, list[Element], Body]:
     return text, filled, _Binary(file, order) if order else _Text(file)
 
 
-class _Text(Body):
+class _Text(PlyBody):
     def __init__(self, file: BinaryIO) -> None:
         self.lines = filter(str.strip, io.TextIOWrapper(file, "utf-8", "replace"))
 
@@ -140,7 +140,7 @@ class _Text(Body):
         }
 
 
-class _Binary(Body):
+class _Binary(PlyBody):
     def __init__(self, file: BinaryIO, order: str) -> None:
         self.file, self.order = file, order
 

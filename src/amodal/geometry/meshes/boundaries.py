@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 from amodal.geometry.components import connected_components
-from amodal.geometry.mesh import Mesh, drop_unused_vertices, mesh_normals
+from amodal.geometry.meshes.mesh import Mesh, drop_unused_vertices, mesh_normals
 from amodal.geometry.points import edges
 from amodal.geometry.voxel_grid import group_means
 
@@ -128,7 +128,7 @@ def _unbalanced(faces: np.ndarray, count: int) -> np.ndarray:
 
 
 @numba.njit(cache=True, inline="always")
-def _scrambled(vertex: int) -> int:
+def _scrambled(vertex: int) -> np.int64:
     """Sums of these do not cancel by chance, as those of nearby indices would."""
     product = np.int64(vertex) * 0x2545F4914F6CDD1D
     return (product ^ (product >> 29)) * 0x2545F4914F6CDD1D

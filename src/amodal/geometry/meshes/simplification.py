@@ -11,7 +11,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from amodal.geometry.mesh import drop_unused_vertices
+from amodal.geometry.meshes.mesh import drop_unused_vertices
 from amodal.geometry.vectors import Vector, inner, minus, plus_scaled, to_triangle, vector
 
 MOST_FACES = 24  # about one vertex

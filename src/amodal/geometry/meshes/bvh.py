@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 from amodal._util.threads import in_parallel
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.geometry.vectors import Vector, inner, to_triangle, vector
 
 LEAF = 4  # triangles

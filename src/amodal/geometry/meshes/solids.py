@@ -7,10 +7,10 @@ cubes on it cannot leave a hole.
 import numpy as np
 from scipy import ndimage
 
-from amodal.geometry.marching_cubes import Field, marching_cubes
-from amodal.geometry.mesh import Mesh, face_areas, mesh_normals
+from amodal.geometry.meshes.marching_cubes import Field, marching_cubes
+from amodal.geometry.meshes.mesh import Mesh, face_areas, mesh_normals
+from amodal.geometry.meshes.sampling import even_weights, interpolate
 from amodal.geometry.neighbours import PointGrid
-from amodal.geometry.sampling import even_weights, interpolate
 
 HALF_THICKNESS = 1.0  # steps: any slab this thick holds a node at every position along it
 POINTS_A_STEP = 2.5  # along each side

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from amodal.geometry.mesh import Mesh, keep_faces, split_long_edges
+from amodal.geometry.meshes.mesh import Mesh, keep_faces, split_long_edges
 
 
 def with_short_edges(mesh: Mesh, longest: float) -> Mesh:

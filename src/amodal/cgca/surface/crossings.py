@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from amodal.estimate import Volume
-from amodal.geometry.mesh import Mesh
+from amodal.geometry.meshes.mesh import Mesh
 from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.points import dot
 from amodal.geometry.rays import march, ray_between, voxel_at

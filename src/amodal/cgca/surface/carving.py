@@ -10,13 +10,18 @@ from functools import partial
 import numpy as np
 
 from amodal._util.threads import in_parallel
-from amodal.cgca.inference.meshing import LARGEST_HOLE
 from amodal.cgca.limits import ROOM_VOXEL
-from amodal.cgca.postprocess.crossings import Crossings, RaySteps
+from amodal.cgca.surface.crossings import Crossings, RaySteps
+from amodal.cgca.surface.meshing import LARGEST_HOLE
 from amodal.estimate import Estimate
-from amodal.geometry.boundaries import close_holes, laplacian_smooth, make_manifold, smooth_boundary
 from amodal.geometry.components import connected_components
-from amodal.geometry.mesh import Mesh, keep_vertices, mesh_normals
+from amodal.geometry.meshes.boundaries import (
+    close_holes,
+    laplacian_smooth,
+    make_manifold,
+    smooth_boundary,
+)
+from amodal.geometry.meshes.mesh import Mesh, keep_vertices, mesh_normals
 from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.points import edges
 from amodal.scan import Levelled

@@ -8,8 +8,8 @@ takes the plane of a flatter one nearby, and moves to where two such planes meet
 import numba
 import numpy as np
 
-from amodal.cgca.inference.sides import averaged
-from amodal.geometry.boundaries import faces_at
+from amodal.cgca.surface.sides import averaged
+from amodal.geometry.meshes.boundaries import faces_at
 from amodal.geometry.vectors import inner, minus, plus_scaled, vector
 
 # Roughness is one less the length of the mean unit normal round a vertex.

@@ -6,9 +6,9 @@ over the other. Elsewhere the decoder averages noise better than this does, and 
 
 import numpy as np
 
-from amodal.cgca.inference.sides import averaged
-from amodal.geometry.boundaries import faces_at
-from amodal.geometry.mesh import drop_unused_vertices, mesh_normals
+from amodal.cgca.surface.sides import averaged
+from amodal.geometry.meshes.boundaries import faces_at
+from amodal.geometry.meshes.mesh import drop_unused_vertices, mesh_normals
 from amodal.geometry.neighbours import PointGrid
 from amodal.geometry.points import dot
 

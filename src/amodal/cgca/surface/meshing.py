@@ -11,12 +11,12 @@ import numba
 import numpy as np
 import torch
 
-from amodal.cgca.inference.denoising import denoise
-from amodal.cgca.inference.sides import Sampler, open_side
 from amodal.cgca.networks.autoencoder import Field
-from amodal.geometry.boundaries import close_holes, make_manifold, smooth_boundary
-from amodal.geometry.marching_cubes import case_table
-from amodal.geometry.mesh import Mesh, drop_unused_vertices, mesh_normals
+from amodal.cgca.surface.denoising import denoise
+from amodal.cgca.surface.sides import Sampler, open_side
+from amodal.geometry.meshes.boundaries import close_holes, make_manifold, smooth_boundary
+from amodal.geometry.meshes.marching_cubes import case_table
+from amodal.geometry.meshes.mesh import Mesh, drop_unused_vertices, mesh_normals
 
 LARGEST_HOLE = 12.0  # square voxels: a smaller hole is a slip of the model's, not an opening
 _BAND = 0.6  # fine cells: above a half, so that the cells this near a surface leave no gap in it

@@ -1,0 +1,1 @@
+"""From the decoder to a finished mesh: extraction, denoising, fitting and carving."""

@@ -1,0 +1,1 @@
+"""Triangle meshes: extracting, editing, sampling, measuring and drawing them."""
