@@ -21,7 +21,7 @@ from amodal.scenes import Scene
 
 _POSITIONS = 2000  # of each kind, from each scene
 _NEAR_SCAN = CHANNELS + 2  # the feature that says so
-_BATCH, _RATE, _DECAY = 2048, 1e-2, 0.3
+_BATCH, _RATE, _DECAY = 2048, 1e-2, 2.0
 _STEPS_A_SCENE, _ENOUGH_SCENES, _MOST_STEPS = 4, 200, 3000
 # Most of a room's guesses are floor and wall, which would make it too sure of all else.
 _SHELL_WEIGHT = 0.15
