@@ -10,12 +10,14 @@ import numba
 import numpy as np
 
 from amodal.geometry.components import connected_components
+from amodal.geometry.neighbours import PointGrid
 
 # Evidence is a difference in the probability of a solid, between behind a vertex and ahead of it.
 _IN_AIR = 0.2  # for both sides of a sheet with no solid near it
 _NEAR_SOLID = 0.6  # the sum of the two probabilities at which that has faded to nothing
 _TIE = 0.01  # for both sides of any sheet, so that one of them always stays
 _CLEAR = 0.3  # evidence that leaves no doubt that the other side goes
+_APART, _LONE = 0.35, 0.3  # voxels from any open side, and the evidence for what lies farther
 _ROUNDS = 3  # of averaging the evidence over neighbours
 _BOUNDARY_COST = 0.4  # in evidence, of each face that is cut through
 
@@ -35,6 +37,10 @@ def open_side(
     in_air = (1 - (ahead + behind) / _NEAR_SOLID).clip(0)
     evidence = averaged(behind - ahead + _IN_AIR * in_air + _TIE, faces, _ROUNDS)
     kept = evidence > 0
+    # Where the wrap is thick its sides are two surfaces, as a cupboard's back is beside a wall.
+    cut = np.flatnonzero(~kept & attached)
+    lone = cut[~PointGrid(feet[kept], _APART).reaches(feet[cut])]
+    kept[lone], evidence[lone] = True, _LONE
     for label in (False, True):
         kept ^= _outweighed(faces, kept == label, np.abs(evidence))
     two_sided = (1 - np.abs(behind - ahead) / _CLEAR).clip(0)
