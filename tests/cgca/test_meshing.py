@@ -12,7 +12,10 @@ from scipy.spatial.transform import Rotation
 from amodal.cgca.inference.lattice import interpolate
 from amodal.cgca.surface import meshing
 from amodal.cgca.surface.fitting import fitted
+from amodal.cgca.surface.scraps import without_scraps
 from amodal.geometry.meshes.boundaries import boundary_edges
+from amodal.geometry.meshes.mesh import Mesh
+from amodal.geometry.neighbours import PointGrid
 from amodal.sparse import Grid, pack
 
 CENTRE = np.array([16.3, 15.8, 16.1])
@@ -78,6 +81,27 @@ def test_a_board_with_air_on_both_sides_is_closed_and_shows_from_both(open_loops
     assert open_loops(board) == 0
     assert board.area == pytest.approx(2 * 16**2, rel=0.06)
     assert 0 < board.volume < 0.1 * 16**2
+
+
+def test_a_cupboards_back_stays_where_its_wrap_merges_with_the_walls():
+    def nearest(p):
+        wall, back = p.clip([-12, -12, 0], [12, 12, 0]), p.clip([-6, -6, 0.8], [6, 6, 0.8])
+        return np.where(length(wall - p) < length(back - p), wall, back)
+
+    def solid(p):
+        return np.where(p[:, 2] < 0, 0.6, (np.abs(p[:, :2]).max(1) < 6) & (p[:, 2] > 0.8))
+
+    both = mesh(nearest, solid)
+    on_back = np.abs(both.triangles_center[:, 2] - 0.8) < 0.2
+    assert both.area_faces @ on_back > 0.8 * 12**2
+
+
+def test_scraps_go_whether_they_are_tiny_or_far_from_the_scan():
+    corners = np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0]], np.float32)
+    vertices = np.vstack([3 * corners, 0.5 * corners, 3 * corners + 9])
+    three = Mesh(vertices, np.arange(9, dtype=np.int32).reshape(3, 3), np.ones(9, np.float32))
+    kept = without_scraps(three, PointGrid(np.zeros((1, 3)), 1.0), least_area=1)
+    np.testing.assert_array_equal(kept.vertices, 3 * corners)
 
 
 @pytest.mark.parametrize(("radius", "loops"), [(1.2, 1), (4, 2)])

@@ -8,9 +8,9 @@ import numpy as np
 from amodal._util.threads import in_parallel
 from amodal.cgca.refinement.regions import Region
 from amodal.cgca.surface.meshing import LARGEST_HOLE
+from amodal.cgca.surface.scraps import without_scraps
 from amodal.cgca.tiling.seams import stitch
 from amodal.estimate import Estimate
-from amodal.geometry.components import connected_components
 from amodal.geometry.meshes.boundaries import boundary_edges, make_manifold
 from amodal.geometry.meshes.mesh import Mesh, keep_vertices
 from amodal.geometry.neighbours import PointGrid
@@ -38,7 +38,7 @@ def with_patches(
 
 
 def _join(coarse: Mesh, fine: Mesh, region: Region, scanned: PointGrid) -> Mesh:
-    """One manifold mesh, without the scraps that the cuts leave away from the scan."""
+    """One manifold mesh, without the scraps that the cuts leave."""
     replaced, reach = region.contains(coarse.vertices), _REACH * region.coarse
     # The fine surface is cut where the coarse one is, even if that runs along the region's side.
     nearest = PointGrid(coarse.vertices, 0.6 * reach).nearest(fine.vertices)
@@ -48,6 +48,4 @@ def _join(coarse: Mesh, fine: Mesh, region: Region, scanned: PointGrid) -> Mesh:
     parts = [make_manifold(keep_vertices(*cut)) for cut in ((coarse, ~replaced), (fine, kept))]
     seams = [boundary_edges(part.faces)[0] for part in parts]
     mesh = stitch(parts, seams, reach, LARGEST_HOLE * region.coarse**2)
-    component = connected_components(mesh.faces, len(mesh.vertices))
-    attached = np.bincount(component, scanned.reaches(mesh.vertices)) > 0
-    return keep_vertices(mesh, attached[component])
+    return without_scraps(mesh, scanned, region.coarse**2 / 2)

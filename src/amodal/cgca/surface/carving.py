@@ -13,8 +13,8 @@ from amodal._util.threads import in_parallel
 from amodal.cgca.limits import ROOM_VOXEL
 from amodal.cgca.surface.crossings import Crossings, RaySteps
 from amodal.cgca.surface.meshing import LARGEST_HOLE
+from amodal.cgca.surface.scraps import without_scraps
 from amodal.estimate import Estimate
-from amodal.geometry.components import connected_components
 from amodal.geometry.meshes.boundaries import (
     close_holes,
     laplacian_smooth,
@@ -69,10 +69,7 @@ def _carve(steps: RaySteps, points: np.ndarray, near_points: PointGrid, mesh: Me
     mesh = replace(mesh, vertices=vertices)
     if not gone.any():
         return mesh
-    mesh = keep_vertices(mesh, ~gone)
-    component = connected_components(mesh.faces, len(mesh.vertices))
-    attached = np.bincount(component, near_points.reaches(mesh.vertices)) > 0
-    mesh = make_manifold(keep_vertices(mesh, attached[component]))
+    mesh = without_scraps(make_manifold(keep_vertices(mesh, ~gone)), near_points, ROOM_VOXEL**2)
     return smooth_boundary(close_holes(mesh, LARGEST_HOLE * ROOM_VOXEL**2))
 
 
