@@ -11,13 +11,14 @@ import numpy as np
 
 from amodal.geometry.components import connected_components
 from amodal.geometry.neighbours import PointGrid
+from amodal.geometry.points import dot
 
 # Evidence is a difference in the probability of a solid, between behind a vertex and ahead of it.
 _IN_AIR = 0.2  # for both sides of a sheet with no solid near it
 _NEAR_SOLID = 0.6  # the sum of the two probabilities at which that has faded to nothing
 _TIE = 0.01  # for both sides of any sheet, so that one of them always stays
 _CLEAR = 0.3  # evidence that leaves no doubt that the other side goes
-_APART, _LONE = 0.35, 0.3  # voxels from any open side, and the evidence for what lies farther
+_APART, _LONE = 0.35, 0.4  # voxels from any open side, and the evidence for what lies farther
 _ROUNDS = 3  # of averaging the evidence over neighbours
 _BOUNDARY_COST = 0.4  # in evidence, of each face that is cut through
 
@@ -37,14 +38,24 @@ def open_side(
     in_air = (1 - (ahead + behind) / _NEAR_SOLID).clip(0)
     evidence = averaged(behind - ahead + _IN_AIR * in_air + _TIE, faces, _ROUNDS)
     kept = evidence > 0
-    # Where the wrap is thick its sides are two surfaces, as a cupboard's back is beside a wall.
-    cut = np.flatnonzero(~kept & attached)
-    lone = cut[~PointGrid(feet[kept], _APART).reaches(feet[cut])]
-    kept[lone], evidence[lone] = True, _LONE
     for label in (False, True):
         kept ^= _outweighed(faces, kept == label, np.abs(evidence))
+    # Where the wrap is thick its sides are two surfaces, as a cupboard's back is beside a wall.
+    cut = np.flatnonzero(~kept & attached)
+    lone = cut[_stand_apart(feet[cut], normals[cut], feet[kept])]
+    kept[lone], evidence[lone] = True, _LONE
+    kept ^= _outweighed(faces, kept, np.abs(evidence))
     two_sided = (1 - np.abs(behind - ahead) / _CLEAR).clip(0)
     return faces.compress(_corners(faces, kept & attached) == 3, axis=0), two_sided
+
+
+def _stand_apart(feet: np.ndarray, normals: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Which points lie off the others' surface, and not just between its samples."""
+    nearest = PointGrid(others, 2 * _APART).nearest(feet)
+    apart = nearest < 0
+    near = np.flatnonzero(~apart)
+    apart[near] = np.abs(dot(feet[near] - others[nearest[near]], normals[near])) > _APART
+    return apart
 
 
 def _corners(faces: np.ndarray, marked: np.ndarray) -> np.ndarray:
