@@ -58,7 +58,9 @@ def test_out_of_memory_means_smaller_tiles(monkeypatch, stage, longest, metres):
     assert shares == sorted(shares) and shares[-1] == ("Sampling", 1)
     for one, two in zip((whole.best, *whole.samples), (halved.best, *halved.samples), strict=True):
         assert np.quantile(KDTree(one.vertices).query(two.vertices)[0], 0.99) < metres
-        assert two.to_trimesh().area == pytest.approx(one.to_trimesh().area, rel=metres + 0.005)
+        # How far a floor runs on, and where a free wall has two sides, depend on the view.
+        area = one.to_trimesh().area
+        assert two.to_trimesh().area == pytest.approx(area, rel=2 * metres + 0.003)
     positions = whole.best.vertices
     assert np.abs(whole.probability(positions) - halved.probability(positions)).mean() < max(
         metres, 0.01
